@@ -92,3 +92,9 @@ export function scratchDirectory(name = 'scratch'): string {
   onCleanup(() => rm(directory, { recursive: true, force: true, maxRetries: 3 }));
   return directory;
 }
+
+/** Resolves at Ctrl-C or SIGTERM. */
+export function untilInterrupted(): Promise<unknown> {
+  // npm and tsx pass a terminal's signal on, so it can come more than once.
+  return new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
+}

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
 import { onCleanup } from './cleanup.ts';
 import { freePort, HOST } from './ports.ts';
+import { urlOf } from './sql-endpoint.ts';
 
 export interface LinkShape {
   /** One way, so half the round trip. */
@@ -25,6 +26,7 @@ export class Forwarder {
   readonly #sockets = new Set<Socket>();
   readonly #thawed = new Set<() => void>();
   #frozen = false;
+  #garble: string | undefined;
   #cutAt = Number.POSITIVE_INFINITY;
 
   constructor(
@@ -33,6 +35,11 @@ export class Forwarder {
     public target: { port: number },
     public shape: LinkShape,
   ) {}
+
+  /** The source URL with the replication account. */
+  get url(): string {
+    return urlOf(this.port);
+  }
 
   accept(client: Socket): void {
     if (this.refusing) return void client.destroy();
@@ -61,6 +68,7 @@ export class Forwarder {
         if (!chunk) return to.destroySoon();
         queuedBytes -= chunk.length;
         const part = down ? chunk.subarray(0, this.#cutAt - this.bytesDown) : chunk;
+        if (down) this.#damage(part);
         to.write(part);
         if (down) this.bytesDown += part.length;
         if (this.bytesDown >= this.#cutAt) return this.cut();
@@ -84,6 +92,18 @@ export class Forwarder {
       to.resume();
       enqueue();
     });
+  }
+
+  #damage(chunk: Buffer): void {
+    const at = this.#garble ? chunk.indexOf(this.#garble) : -1;
+    if (at < 0) return;
+    chunk[at]! ^= 1;
+    this.#garble = undefined;
+  }
+
+  /** Flips a bit in the next occurrence of the text that comes from the target. */
+  garbleOnce(text: string): void {
+    this.#garble = text;
   }
 
   /** Breaks every open connection. */

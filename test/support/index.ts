@@ -1,3 +1,4 @@
+export * from './binlog-file.ts';
 export * from './build.ts';
 export * from './cleanup.ts';
 export * from './converge.ts';
@@ -9,7 +10,9 @@ export * from './programs.ts';
 export * from './raw-connection.ts';
 export * from './relay.ts';
 export * from './run.ts';
+export * from './same-stream.ts';
 export * from './server.ts';
 export * from './server-kinds.ts';
 export * from './sql-endpoint.ts';
 export * from './until.ts';
+export * from './workloads.ts';

@@ -40,6 +40,20 @@ export async function availableServers(...kinds: ServerKind[]): Promise<ServerKi
 /** One server of each flavour. */
 export const bothFlavors = () => availableServers('mariadb', 'mysql-8.4');
 
+export function parseServerKind(text: string): ServerKind {
+  const name = text.trim().toLowerCase();
+  const kind = name === 'mysql' ? 'mysql-8.4' : SERVER_KINDS.find((known) => known === name);
+  if (!kind) throw new Error(`There is no server "${text}"; choose from ${SERVER_KINDS.join(', ')}`);
+  return kind;
+}
+
+/** The named kind or, without a name, MariaDB if it can be had and MySQL otherwise. */
+export async function firstAvailableServer(name?: string): Promise<ServerKind> {
+  if (name) return parseServerKind(name);
+  for (const kind of ['mariadb', 'mysql-8.4'] as const) if (await needProgram(SERVERS[kind])) return kind;
+  throw new Error('No server could be installed; install MariaDB, or micromamba so that MySQL can be');
+}
+
 export const serverProgram = (kind: ServerKind) => requireProgram(SERVERS[kind]);
 
 /** The value for --plugin-dir that gives MariaDB its optional plugins, such as auth_ed25519 and file_key_management. */
