@@ -2,7 +2,7 @@ import { createCipheriv, createDecipheriv } from 'node:crypto';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { damaged } from './errors.ts';
-import { poolThreads } from './slots.ts';
+import { poolThreads } from './pool-threads.ts';
 
 /** Each frame but a file's last holds this many bytes of the binlog. */
 export const FRAME_BYTES = 256 * 1024;

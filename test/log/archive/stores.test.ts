@@ -7,7 +7,7 @@ import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { FRAME_BYTES } from '../../../src/log/archive/frames.ts';
 import { dataKey, indexKey, PackedReader, uploadPacked } from '../../../src/log/archive/packed-file.ts';
 import { ReadAhead } from '../../../src/log/archive/read-ahead.ts';
-import { Slots } from '../../../src/log/archive/slots.ts';
+import { Slots } from '../../../src/log/slots.ts';
 import { openStore, s3Settings } from '../../../src/log/archive/stores/open-store.ts';
 import { partSize } from '../../../src/log/archive/stores/s3-store.ts';
 import { Keyring } from '../../../src/log/encryption/keyring.ts';

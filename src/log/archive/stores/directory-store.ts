@@ -3,7 +3,7 @@ import { type FileHandle, link, mkdir, open, readdir, readFile, rename, rm, stat
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { ArchiveError, damaged, missing } from '../errors.ts';
-import { poolThreads } from '../slots.ts';
+import { poolThreads } from '../pool-threads.ts';
 import type { ByteRange, ObjectInfo, ObjectStore } from './object-store.ts';
 
 const UPLOADS = 'uploads';
