@@ -3,6 +3,7 @@ import { connect as connectTcp, type Socket } from 'node:net';
 import mysql, { type ConnectionOptions } from 'mysql2';
 import type { Connection } from 'mysql2/promise';
 import { Capability } from '../wire/handshake.ts';
+import { expectCertificateProof, PLUGINS_BEFORE_PROOF } from './certificate-proof.ts';
 import { ed25519Signature } from './ed25519.ts';
 import { explainLoginFailure, explainQueryFailure } from './explain.ts';
 import { peekGreeting } from './greeting.ts';
@@ -64,7 +65,11 @@ export async function connect(address: SourceAddress, options: ConnectOptions = 
     });
     // mysql2 reports a lost connection as an event too, even after its socket was taken.
     driver.on('error', () => {});
+    const checkProof = address.sslVerifyServerCert
+      ? expectCertificateProof(driver, address, greeting.nonce)
+      : undefined;
     await once(driver, 'connect');
+    checkProof?.();
     const serverVersion = greeting.version.replace(/^5\.5\.5-(?=\d)/, '');
     return { serverVersion, tls, compressed, ...operations(driver, socket, address) };
   } catch (error) {
@@ -87,7 +92,8 @@ function openSocket({ host, port }: SourceAddress, signal: AbortSignal | undefin
   return Object.assign(socket, { _host: host });
 }
 
-function driverOptions({ host, port, user, password, database }: SourceAddress): ConnectionOptions {
+function driverOptions(address: SourceAddress): ConnectionOptions {
+  const { host, port, user, password, database } = address;
   return {
     host,
     port,
@@ -101,7 +107,10 @@ function driverOptions({ host, port, user, password, database }: SourceAddress):
     flags: ['-LOCAL_FILES'],
     // Without TLS, a server whose SHA-2 cache is cold can only be answered with its RSA key.
     allowPublicKeyRetrieval: true,
-    authPlugins: { client_ed25519: () => (nonce: Buffer) => ed25519Signature(password, nonce) },
+    authPlugins: {
+      ...(address.sslVerifyServerCert && PLUGINS_BEFORE_PROOF),
+      client_ed25519: () => (nonce: Buffer) => ed25519Signature(password, nonce),
+    },
   };
 }
 

@@ -26,11 +26,15 @@ export function authToken(plugin: AuthPlugin, password: string, nonce: Buffer): 
   return Buffer.from(hashed.map((byte, index) => byte ^ mask.readUInt8(index)));
 }
 
-/** Takes the same time wherever the tokens differ. */
+/** Takes the same time wherever the two differ. */
+export function sameSecret(a: Buffer | string, b: Buffer | string): boolean {
+  return timingSafeEqual(digest('sha256', a), digest('sha256', b));
+}
+
 export function verifyToken(plugin: AuthPlugin, password: string, nonce: Buffer, token: Buffer): boolean {
   // Some clients spell the empty token as one NUL.
   const received = token.length === 1 && token[0] === 0 ? '' : token;
-  return timingSafeEqual(digest('sha256', authToken(plugin, password, nonce)), digest('sha256', received));
+  return sameSecret(authToken(plugin, password, nonce), received);
 }
 
 /** The hash that a server stores for a mysql_native_password account. */

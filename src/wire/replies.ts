@@ -81,6 +81,7 @@ export function encodeOk({
   return Buffer.concat(info ? [...fields, lenencBytes(info)] : fields);
 }
 
+/** The payload may be cut short within its info text. */
 export function decodeOk(payload: Buffer): Required<OkFields> {
   const fields = new FieldReader(payload, 'OK packet');
   fields.uint(1);
@@ -88,7 +89,8 @@ export function decodeOk(payload: Buffer): Required<OkFields> {
   fields.lenenc();
   const status = fields.uint(2);
   const warnings = fields.uint(2);
-  return { affectedRows, status, warnings, info: fields.remaining > 0 ? fields.lenencBytes().toString() : '' };
+  const infoLength = fields.remaining > 0 ? fields.lenenc() : 0;
+  return { affectedRows, status, warnings, info: fields.rest().toString('utf8', 0, infoLength) };
 }
 
 /** ERR: ff | error number (2) | '#' | SQLSTATE (5) | message */
