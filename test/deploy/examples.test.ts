@@ -8,9 +8,15 @@ import { run, runOk } from '../support/run.ts';
 import { adapted, projectFile, projectPath, scratchFile } from './files.ts';
 
 const helm = await needProgram({ command: 'helm', conda: ['kubernetes-helm'] });
-const compose = await needProgram({ command: 'docker-compose', conda: ['docker-compose'], version: /version v?[2-9]/ });
+const compose = await needProgram({
+  command: 'docker-compose',
+  conda: ['docker-compose'],
+  version: /Docker Compose version/,
+});
 const systemdAnalyze = await needProgram({ command: 'systemd-analyze', debian: ['systemd'] });
 const haproxy = await needProgram({ command: 'haproxy', debian: ['haproxy'] });
+
+type Yaml = ReturnType<typeof parse>;
 
 const TOKEN = 'a-token-that-is-long-enough-to-use';
 const dockerfile = projectFile('deploy/Dockerfile');
@@ -66,7 +72,7 @@ describe.runIf(compose)('the compose file', () => {
     expect(scrape.static_configs[0].targets).toEqual(['relay:9307']);
     expect(secrets[basename(scrape.authorization.credentials_file)].environment).toBe('ADMIN_TOKEN');
 
-    const all = Object.values<any>(services);
+    const all = Object.values<Yaml>(services);
     const bound = all.flatMap(({ volumes }) => volumes).filter(({ type }) => type === 'bind');
     expect(bound.map(({ source }) => existsSync(source))).toEqual([true, true, true, true]);
     expect(new Set(all.flatMap(({ ports }) => ports).map((port) => port.host_ip))).toEqual(new Set(['127.0.0.1']));
@@ -82,11 +88,11 @@ describe.runIf(helm)('the Helm chart', () => {
   const required = ['image.repository=binrelay', 'source=mysql://repl@db1:3306', 'secretName=relay-secrets'];
   const flags = (settings: string[]) => settings.flatMap((setting) => ['--set', setting]);
 
-  async function render(...settings: string[]): Promise<any[]> {
+  async function render(...settings: string[]): Promise<Yaml[]> {
     const text = await runOk(helm!, ['template', 'orders', chart, ...flags([...required, ...settings])]);
     return parseAllDocuments(text).map((document) => document.toJS());
   }
-  const ofKind = (objects: any[], kind: string) => objects.filter((object) => object.kind === kind);
+  const ofKind = (objects: Yaml[], kind: string) => objects.filter((object) => object.kind === kind);
   const selects = (selector: object, labels: Record<string, string>) =>
     Object.entries(selector).every(([key, value]) => labels[key] === value);
 
@@ -109,7 +115,7 @@ describe.runIf(helm)('the Helm chart', () => {
       '/run/secrets/binrelay/source-password': scratchFile('password', 'secret'),
       '/run/secrets/binrelay/admin-token': scratchFile('token', TOKEN),
     };
-    const env = Object.fromEntries(container.env.map(({ name, value }: any) => [name, secret[value] ?? value]));
+    const env = Object.fromEntries(container.env.map(({ name, value }: Yaml) => [name, secret[value] ?? value]));
     const file = scratchFile('binrelay.toml', ofKind(objects, 'ConfigMap')[0].data[basename(container.args.at(-1))]);
     expect(load({ ...imageEnvironment, ...env }, file)).toMatchObject({
       ...IN_A_CONTAINER,
@@ -134,7 +140,7 @@ describe.runIf(helm)('the Helm chart', () => {
     const [monitor] = ofKind(objects, 'ServiceMonitor');
     const monitored = services.filter((service) => selects(monitor.spec.selector.matchLabels, service.metadata.labels));
     expect(monitored.map((service) => service.metadata.name)).toEqual([spec.serviceName]);
-    expect(monitored[0].spec.ports.map((port: any) => port.name)).toContain(monitor.spec.endpoints[0].port);
+    expect(monitored[0].spec.ports.map((port: Yaml) => port.name)).toContain(monitor.spec.endpoints[0].port);
     expect(monitored[0].metadata.labels[monitor.spec.jobLabel]).toBe('binrelay');
   });
 });
