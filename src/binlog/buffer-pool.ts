@@ -1,0 +1,19 @@
+/** Reuses large buffers of one size: a fresh one costs its page faults, and waits for the garbage collector. */
+export class BufferPool {
+  readonly size: number;
+  readonly #maxIdle: number;
+  readonly #idle: Buffer[] = [];
+
+  constructor(size: number, maxIdle: number) {
+    this.size = size;
+    this.#maxIdle = maxIdle;
+  }
+
+  take(): Buffer {
+    return this.#idle.pop() ?? Buffer.allocUnsafeSlow(this.size);
+  }
+
+  give(buffer: Buffer): void {
+    if (this.#idle.length < this.#maxIdle) this.#idle.push(buffer);
+  }
+}

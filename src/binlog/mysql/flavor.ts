@@ -1,0 +1,69 @@
+import { sourceOptions } from '../change-source.ts';
+import { encodeEvent } from '../control-events.ts';
+import { EventType } from '../event.ts';
+import type { DumpInput, Flavor, HeartbeatFields } from '../flavor.ts';
+import { DumpRefused, type GtidFilter } from '../gtid-filter.ts';
+import { decodeGtidSet } from './gtid-encoding.ts';
+import { readGtid } from './gtid-event.ts';
+import { AutoPositionFilter } from './gtid-filter.ts';
+import { GtidSet } from './gtid-set.ts';
+
+const USE_HEARTBEAT_V2 = 0x02;
+
+function packedInteger(value: number): Buffer {
+  if (value < 0xfb) return Buffer.of(value);
+  const [marker, width] = value < 2 ** 16 ? [0xfc, 2] : value < 2 ** 24 ? [0xfd, 3] : [0xfe, 8];
+  const bytes = Buffer.alloc(9, marker);
+  bytes.writeBigUInt64LE(BigInt(value), 1);
+  return bytes.subarray(0, 1 + width);
+}
+
+/** Version 1: file name. Version 2: 1 | length | file name | 2 | length | offset | 0, with packed integers. */
+function encodeHeartbeat({ position, serverId, checksumLength }: HeartbeatFields, version2: boolean): Buffer {
+  const name = Buffer.from(position.file);
+  const offset = packedInteger(position.offset);
+  const body = version2
+    ? Buffer.concat([Buffer.of(1), packedInteger(name.length), name, Buffer.of(2, offset.length), offset, Buffer.of(0)])
+    : name;
+  const type = version2 ? EventType.HeartbeatV2 : EventType.Heartbeat;
+  return encodeEvent({ type, serverId, logPos: position.offset }, body, checksumLength);
+}
+
+function gtidFilter({ gtidSet, sourceVariables }: DumpInput): GtidFilter | undefined {
+  if (gtidSet === undefined) return undefined;
+  const held = decodeGtidSet(gtidSet);
+  if (mysql.usesGtids(sourceVariables)) return new AutoPositionFilter(held);
+  throw new DumpRefused(
+    'The replication sender thread cannot start in AUTO_POSITION mode: this server has GTID_MODE = ' +
+      `${sourceVariables.gtid_mode ?? 'OFF'} instead of ON. Replicate by file and position, or turn GTIDs on at the source.`,
+  );
+}
+
+export const mysql: Flavor = {
+  name: 'mysql',
+  timeResolution: 0,
+  stateEventType: EventType.PreviousGtids,
+  mirrorFlags: 0,
+  mirrorStatements: [],
+  stateVariable: 'gtid_executed',
+  evictionErrno: 1236,
+
+  parseState: (text) => GtidSet.parse(text),
+  decodeStateEvent: decodeGtidSet,
+  readGtid,
+  formatGtid: (gtid) => (gtid.source === '' ? 'ANONYMOUS' : `${gtid.source}:${gtid.number}`),
+  usesGtids: (variables) => variables.gtid_mode === 'ON',
+
+  dumpStyle(input) {
+    const uuid = input.userVariable('replica_uuid') ?? input.userVariable('slave_uuid');
+    return {
+      filter: gtidFilter(input),
+      omitsAnnotations: false,
+      replicaKey: (serverId) => (uuid ? `uuid ${uuid}` : serverId === 0 ? undefined : `id ${serverId}`),
+      heartbeat: (fields) => encodeHeartbeat(fields, (input.flags & USE_HEARTBEAT_V2) !== 0),
+    };
+  },
+
+  changeSourceStatement: ({ position, user }) =>
+    `CHANGE REPLICATION SOURCE TO ${sourceOptions('SOURCE', `SOURCE_AUTO_POSITION=${position ? 0 : 1}`, position, user)}`,
+};

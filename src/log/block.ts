@@ -1,0 +1,53 @@
+import { eventLength } from '../binlog/event.ts';
+
+export const MAX_BLOCK_LENGTH: number = 256 * 1024;
+
+/**
+ * The unit of indexing, checking and serving. A block holds whole transactions and the events between them; or whole
+ * events of one transaction that is larger than a block; or a piece of one event that is larger than a block.
+ */
+export interface Block {
+  offset: number;
+  length: number;
+  /** CRC32 of its bytes. Null while it still grows, and for a stretch that was already damaged when it was indexed. */
+  crc: number | null;
+  /** The number of whole events; 0 for a piece. */
+  events: number;
+  /** Of the transactions that open in it, in epoch milliseconds; null with none. */
+  minTime: number | null;
+  maxTime: number | null;
+  /** When its first byte arrived, by the relay's clock. */
+  storedAt: number;
+  /** The GTID state before it. Only between transactions, and left out where it would bloat the index. */
+  state?: string;
+  /** Set when it does not begin between transactions. */
+  inside?: true;
+  /** Set on a piece: the event that it is part of. */
+  event?: { offset: number; length: number };
+}
+
+export function blockEnd(block: Block): number {
+  return block.offset + block.length;
+}
+
+/** The index of the last block that starts at or before `offset`; -1 with none. */
+export function blockIndexAt(blocks: readonly Block[], offset: number): number {
+  let [low, high] = [0, blocks.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (blocks[middle]!.offset <= offset) low = middle + 1;
+    else high = middle;
+  }
+  return low - 1;
+}
+
+export function startsWithEvent(block: Block): boolean {
+  return block.event === undefined || block.event.offset === block.offset;
+}
+
+/** Where each event that begins in a block begins, within the block's `bytes`. */
+export function eventStarts(block: Block, bytes: Buffer): number[] {
+  const starts: number[] = [];
+  if (startsWithEvent(block)) for (let at = 0; at < bytes.length; at += eventLength(bytes, at)) starts.push(at);
+  return starts;
+}

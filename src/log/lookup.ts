@@ -1,0 +1,127 @@
+import { eventLength, FIRST_EVENT_OFFSET } from '../binlog/event.ts';
+import { GroupTracker, Step } from '../binlog/groups.ts';
+import type { Gtid, GtidState } from '../binlog/gtid.ts';
+import { type Block, blockIndexAt, eventStarts, MAX_BLOCK_LENGTH, startsWithEvent } from './block.ts';
+import type { LogFile } from './log-file.ts';
+
+/** The index of the last item for which `holds` is true, where it is true of a prefix of them; -1 with none. */
+export function lastWhere<T>(items: readonly T[], holds: (item: T) => boolean): number {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (holds(items[middle]!)) low = middle + 1;
+    else high = middle;
+  }
+  return low - 1;
+}
+
+export interface StoredEvent {
+  offset: number;
+  length: number;
+  /** The whole event, or the first block of a larger one. Valid until the next batch. */
+  bytes: Buffer;
+}
+
+/** The served events of a file, one block at a time, from the block that holds `from`. */
+export async function* eventBatches(file: LogFile, from: number = FIRST_EVENT_OFFSET): AsyncGenerator<StoredEvent[]> {
+  const buffer = Buffer.allocUnsafe(MAX_BLOCK_LENGTH);
+  for (let offset = from; offset < file.size; ) {
+    const blocks = await file.blocks();
+    const block = blocks[blockIndexAt(blocks, offset)]!;
+    if (!startsWithEvent(block)) {
+      offset = block.event!.offset + block.event!.length;
+      continue;
+    }
+    const bytes = await file.tryReadBlock(block, buffer);
+    if (!bytes) continue;
+    const events = eventStarts(block, bytes)
+      .filter((at) => block.offset + at >= offset)
+      .map((at) => ({
+        offset: block.offset + at,
+        length: eventLength(bytes, at),
+        bytes: bytes.subarray(at, at + eventLength(bytes, at)),
+      }));
+    offset = block.offset + bytes.length;
+    yield events;
+  }
+}
+
+/** The start of the event that holds the byte at `offset`, which must be served. */
+export async function eventStartAt(file: LogFile, offset: number): Promise<number> {
+  for (;;) {
+    const blocks = await file.blocks();
+    const block = blocks[blockIndexAt(blocks, offset)]!;
+    if (block.event) return block.event.offset;
+    if (block.offset === offset) return offset;
+    const bytes = await file.tryReadBlock(block);
+    if (bytes) return block.offset + eventStarts(block, bytes).findLast((at) => block.offset + at <= offset)!;
+  }
+}
+
+export async function isEventBoundary(file: LogFile, offset: number): Promise<boolean> {
+  if (offset < FIRST_EVENT_OFFSET || offset >= file.size) return offset === file.size;
+  return (await eventStartAt(file, offset)) === offset;
+}
+
+export interface Checkpoint {
+  offset: number;
+  state: GtidState;
+}
+
+/** The last indexed point of a file that passes `test`, which must hold up to some point and not after. */
+export async function lastCheckpoint(file: LogFile, test: (point: Checkpoint) => boolean): Promise<Checkpoint> {
+  const { size } = file;
+  const points = (await file.blocks()).filter(({ state, offset }) => state !== undefined && offset <= size);
+  const pointOf = ({ offset, state }: Block): Checkpoint => ({
+    offset,
+    state: file.timeline.flavor.parseState(state!),
+  });
+  const found = points[lastWhere(points, (block) => test(pointOf(block)))];
+  return found ? pointOf(found) : { offset: FIRST_EVENT_OFFSET, state: file.startState.clone() };
+}
+
+export interface TransactionStart {
+  offset: number;
+  /** Overwritten by the next transaction, as is `before`. */
+  gtid: Gtid;
+  before: GtidState;
+}
+
+/** The first transaction from `start` on that passes `test`; else the served end of the file and the state there. */
+export async function findTransaction(
+  file: LogFile,
+  start: Checkpoint,
+  test: (transaction: TransactionStart) => boolean,
+): Promise<Checkpoint & { gtid?: Gtid }> {
+  const tracker = new GroupTracker(file.timeline.flavor, file.format.checksumLength);
+  const state = start.state.clone();
+  let end = start.offset;
+  for await (const events of eventBatches(file, start.offset)) {
+    for (const { offset, length, bytes } of events) {
+      end = offset + length;
+      if (tracker.step(bytes, 0) !== Step.Opens) continue;
+      if (test({ offset, gtid: tracker.gtid, before: state })) return { offset, state, gtid: tracker.gtid };
+      state.add(tracker.gtid);
+    }
+  }
+  return { offset: end, state };
+}
+
+/** The state at an event boundary, where a transaction counts once its GTID event is passed; undefined elsewhere. */
+export async function stateAt(file: LogFile, offset: number): Promise<GtidState | undefined> {
+  if (offset === file.size) return file.endState;
+  if (!(await isEventBoundary(file, offset))) return undefined;
+  const start = await lastCheckpoint(file, (point) => point.offset <= offset);
+  return (await findTransaction(file, start, (transaction) => transaction.offset >= offset)).state;
+}
+
+/** The first point of these files at which a transaction outside `state` begins, or their end. */
+export async function firstBeyond(
+  files: readonly LogFile[],
+  state: GtidState,
+): Promise<(Checkpoint & { file: LogFile }) | undefined> {
+  const file = files[lastWhere(files, ({ startState }) => state.contains(startState))];
+  if (!file) return undefined;
+  const start = await lastCheckpoint(file, (point) => state.contains(point.state));
+  return { file, ...(await findTransaction(file, start, ({ gtid }) => !state.has(gtid))) };
+}
