@@ -13,6 +13,12 @@ export const ServerStatus = {
   NO_BACKSLASH_ESCAPES: 0x0200,
 } as const;
 
+/** Drivers choose how to escape strings by these flags, so they must follow the session's sql_mode. */
+export function sessionStatus(autocommit: boolean, sqlMode = ''): number {
+  const escapes = /NO_BACKSLASH_ESCAPES/i.test(sqlMode) ? ServerStatus.NO_BACKSLASH_ESCAPES : 0;
+  return escapes | (autocommit ? ServerStatus.AUTOCOMMIT : 0);
+}
+
 export interface ErrorFields {
   errno: number;
   sqlState: string;

@@ -1,0 +1,100 @@
+import type { Socket } from 'node:net';
+import { connect, type SourceAddress } from '../../client/connect.ts';
+import { Capability } from '../../wire/handshake.ts';
+import { Command, encodePacket } from '../../wire/packets.ts';
+import { ReplyTracker } from '../../wire/reply-tracker.ts';
+
+export interface SourceSessionOptions {
+  address: SourceAddress;
+  requireTls: boolean;
+  /** The client's own, from its login. */
+  capabilities: number;
+  collation: number;
+  signal: AbortSignal;
+  /** Called when the connection ends other than by `close`. */
+  onLost(): void;
+}
+
+/** Receives a reply's bytes. The source is not read again until it resolves. */
+export type ReplySink = (chunk: Buffer) => Promise<void> | void;
+
+export class SourceSessionLost extends Error {
+  readonly code = 'SOURCE_SESSION_LOST';
+}
+
+interface Exchange {
+  tracker: ReplyTracker;
+  sink: ReplySink;
+  finish(error?: Error): void;
+}
+
+/** These change what statements do, so the source must see the client's choice. */
+const CLIENT_CHOICES = ['FOUND_ROWS', 'IGNORE_SPACE', 'INTERACTIVE', 'MULTI_RESULTS', 'PS_MULTI_RESULTS'] as const;
+/** These would change the layout of packets from the one agreed with the client, or let the source ask for files. */
+const NEVER = ['-SESSION_TRACK', '-CLIENT_QUERY_ATTRIBUTES', '-DEPRECATE_EOF', '-LOCAL_FILES'];
+
+/** One client's own connection to the source. Commands and replies cross it as bytes. */
+export class SourceSession {
+  readonly #socket: Socket;
+  #exchange: Exchange | undefined;
+  #closed = false;
+
+  static async open(options: SourceSessionOptions): Promise<SourceSession> {
+    const { address, requireTls, capabilities, collation, signal } = options;
+    const choices = CLIENT_CHOICES.map((name) => (capabilities & Capability[name] ? name : `-${name}`));
+    const mysql2 = { flags: [...choices, ...NEVER], charsetNumber: collation };
+    const connection = await connect(address, { requireTls, signal, plainProtocol: true, mysql2 });
+    return new SourceSession(connection.takeSocket(), () => options.onLost());
+  }
+
+  private constructor(socket: Socket, onLost: () => void) {
+    this.#socket = socket;
+    void this.#pump().then(() => {
+      this.#exchange?.finish(new SourceSessionLost('The connection to the source was lost'));
+      if (!this.#closed) onLost();
+    });
+  }
+
+  /** Sends one command and resolves when its whole reply has gone to the sink. */
+  async exchange(command: Buffer, sink: ReplySink): Promise<ReplyTracker> {
+    const tracker = new ReplyTracker(command.readUInt8(0));
+    await new Promise<void>((resolve, reject) => {
+      const finish = (error?: Error | null): void => {
+        this.#exchange = undefined;
+        if (error) reject(new SourceSessionLost(error.message));
+        else resolve();
+      };
+      const hasReply = !tracker.done;
+      if (hasReply) this.#exchange = { tracker, sink, finish };
+      this.#socket.write(encodePacket(command, 0), (error) => {
+        if (error || !hasReply) finish(error);
+      });
+    });
+    return tracker;
+  }
+
+  close(): void {
+    this.#closed = true;
+    if (this.#exchange) {
+      this.#socket.destroy();
+      return;
+    }
+    this.#socket.write(encodePacket(Buffer.of(Command.QUIT), 0));
+    this.#socket.destroySoon();
+  }
+
+  async #pump(): Promise<void> {
+    try {
+      for await (const chunk of this.#socket as AsyncIterable<Buffer>) {
+        const exchange = this.#exchange;
+        // A server speaks unasked only to say why it is closing.
+        if (!exchange) return;
+        exchange.tracker.push(chunk);
+        await exchange.sink(chunk);
+        if (exchange.tracker.done) exchange.finish();
+      }
+    } catch (error) {
+      this.#exchange?.finish(error as Error);
+    }
+  }
+}
