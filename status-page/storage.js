@@ -19,6 +19,8 @@ const files = new Table($('#files'), {
   ],
 });
 
+const fileCount = (count) => (count === 1 ? '1 file' : `${format.count(count)} files`);
+
 function fileState({ local, sealedAt }) {
   if (!local) return 'archived';
   return sealedAt === null ? 'open' : 'closed';
@@ -57,7 +59,7 @@ function retentionFacts(retention) {
 
 function showArchive(archive) {
   const backlog = format.list(
-    `${format.count(archive.backlogFiles)} files`,
+    fileCount(archive.backlogFiles),
     format.bytes(archive.backlogBytes),
     `oldest ${format.seconds(archive.backlogSeconds)}`,
   );
@@ -66,7 +68,7 @@ function showArchive(archive) {
     [
       'Holds',
       format.list(
-        `${format.count(archive.files)} files`,
+        fileCount(archive.files),
         `${format.bytes(archive.bytes)} stored in ${format.bytes(archive.storedBytes)}`,
       ),
     ],

@@ -55,6 +55,9 @@ export async function startAdmin(options: AdminOptions): Promise<AdminServer> {
     const reads = request.method === 'GET' || request.method === 'HEAD';
     admit(request.routeOptions.config.access ?? (reads ? 'read' : 'change'), request.headers, gate);
   });
+  // A body is JSON whatever it is labelled, as `curl -d` labels it a form. The token is what keeps browsers out.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'string' }, app.getDefaultJsonParser('error', 'error'));
   addErrorAnswers(app, logger);
   addRoutes(app, options);
   await addPage(app);

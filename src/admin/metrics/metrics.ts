@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Counter, Gauge, Registry } from 'prom-client';
+import { type Metric, Registry } from 'prom-client';
 import type { RelayStatus, Status } from '../status.ts';
 import { counter, type Definition, gauge, type Sample, within } from './definition.ts';
 import { ARCHIVE_METRICS, LOG_METRICS, RETENTION_METRICS } from './log-metrics.ts';
@@ -71,14 +71,14 @@ export class Metrics {
   }
 }
 
+/** Hands prom-client finished values: a Gauge or Counter would check and hash each label set only to be thrown away. */
 function render({ name, help, type, labels: labelNames }: Definition<Status>, samples: Sample[]): Promise<string> {
+  const values = samples.map(([labelValues, value]) => {
+    const labels: Record<string, string | undefined> = {};
+    for (const [index, label] of labelNames.entries()) labels[label] = labelValues[index];
+    return { labels, value: Number(value) };
+  });
   const registry = new Registry();
-  const options = { name, help, labelNames, registers: [registry] };
-  const metric = type === 'gauge' ? new Gauge(options) : new Counter(options);
-  for (const [values, value] of samples) {
-    const labels = Object.fromEntries(labelNames.map((label, index) => [label, values[index]]));
-    if (metric instanceof Gauge) metric.set(labels, Number(value));
-    else metric.inc(labels, Number(value));
-  }
+  registry.registerMetric({ name, get: () => ({ name, help, type, values }) } as unknown as Metric);
   return registry.metrics();
 }
