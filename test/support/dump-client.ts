@@ -57,7 +57,7 @@ export const isHeartbeat = ({ type }: DumpEvent) => type === EVENT.heartbeat || 
 export const isCommit = ({ type }: DumpEvent) => type === EVENT.xid;
 
 /** MySQL's binary form of a set such as `uuid:1-5:tag:7,uuid:3`. */
-function encodeGtidSet(text: string): Buffer {
+export function encodeGtidSet(text: string): Buffer {
   const entries: Array<{ uuid: string; tag: string; intervals: Buffer[] }> = [];
   for (const member of text.split(/,\s*/).filter(Boolean)) {
     const [uuid = '', ...parts] = member.split(':');

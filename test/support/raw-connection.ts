@@ -14,6 +14,8 @@ export interface RawOptions {
   login?: Login;
   tls?: boolean;
   compress?: 'zlib' | 'zstd';
+  /** Receive into this buffer instead of a new one each time, and without back-pressure. For use with `divert`. */
+  sharedBuffer?: Buffer;
 }
 
 export class ServerError extends Error {
@@ -77,12 +79,22 @@ export class RawConnection {
   readonly #wire = new ByteQueue(() => this.#nextChunk());
   readonly #inflated = new ByteQueue(() => this.#nextFrame());
 
-  private constructor(public socket: Socket) {}
+  #sink: ((chunk: Buffer) => void) | undefined;
+  socket: Socket;
+
+  private constructor(port: number, { sharedBuffer: buffer, tls }: RawOptions) {
+    const callback = (length: number) => {
+      const chunk = buffer!.subarray(0, length);
+      if (this.#sink) this.#sink(chunk);
+      else this.socket.push(Buffer.from(chunk));
+      return true;
+    };
+    const onread = buffer && !tls ? { buffer, callback } : undefined;
+    this.socket = connect({ host: HOST, port, noDelay: true, onread }).on('error', () => {});
+  }
 
   static async open(target: { port: number }, options: RawOptions = {}): Promise<RawConnection> {
-    const connection = new RawConnection(
-      connect({ host: HOST, port: target.port, noDelay: true }).on('error', () => {}),
-    );
+    const connection = new RawConnection(target.port, options);
     onCleanup(() => connection.close());
     await once(connection.socket, 'connect');
     await connection.#logIn(options);
@@ -199,6 +211,12 @@ export class RawConnection {
   async execute(sql: string): Promise<void> {
     this.send(Buffer.from(`\x03${sql}`));
     if ((await this.read())[0] !== 0) throw new Error(`${sql} returned rows`);
+  }
+
+  /** Hands all further bytes to the sink as they come, unparsed. A chunk is valid only during the call. */
+  divert(sink: (chunk: Buffer) => void): void {
+    this.#sink = sink;
+    this.socket.on('data', sink).resume();
   }
 
   close(): void {

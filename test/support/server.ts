@@ -16,6 +16,8 @@ export interface ServerOptions {
   /** The default is the server's own: on for MySQL, off for MariaDB. */
   tls?: boolean;
   serverId?: number;
+  /** Changes the data directory before the first start. */
+  prepare?: (dataDir: string) => void;
 }
 
 export interface FollowOptions {
@@ -106,7 +108,7 @@ export class Server extends SqlEndpoint {
   async start(...moreFlags: string[]): Promise<void> {
     this.#process = launch(await serverProgram(this.kind), [...this.#flags(), ...moreFlags]);
     await until(
-      () => {
+      async () => {
         if (!isRunning(this.child)) throw new Hopeless(`${this.kind} did not start:\n${this.logs}`);
         return this.logs.includes('ready for connections') && this.query('SELECT 1');
       },
@@ -254,6 +256,7 @@ function stoppedBy(status: Row): string {
 export async function startServer(kind: ServerKind, options: ServerOptions = {}): Promise<Server> {
   const server = new Server(kind, await freePort(), options);
   await cp(await dataTemplate(kind), server.dataDir, { recursive: true });
+  options.prepare?.(server.dataDir);
   const accounts = join(server.dataDir, 'accounts.sql');
   await writeFile(accounts, ACCOUNTS);
   await server.start(`--init-file=${accounts}`);
