@@ -117,12 +117,6 @@ export class Channel {
     if (!this.socket.write(bytes)) await this.#until('drain');
   }
 
-  /** Ignores whatever the client sends from now on, but still notices when it leaves. */
-  discardInput(): void {
-    this.#packets.takeRest();
-    this.socket.resume();
-  }
-
   /** Sends a last error and closes, without waiting long for a client that does not read. */
   refuse(error: SqlError): void {
     if (!this.socket.writable) return;

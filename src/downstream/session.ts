@@ -1,10 +1,11 @@
 import { FieldReader, MalformedPacket } from '../wire/fields.ts';
-import { Command } from '../wire/packets.ts';
+import { Command, databaseName } from '../wire/packets.ts';
 import { decodeDumpRequest, decodeRegistration, MalformedCommand } from '../wire/replication.ts';
 import { encodeEof, encodeError, type Reply, SqlError, sessionStatus } from '../wire/replies.ts';
 import type { Channel } from './channel.ts';
 import type { DumpService } from './dump/dump-service.ts';
 import type { Login } from './login.ts';
+import { passOn } from './passthrough/pass-on.ts';
 import { PassThrough, type PassThroughSource } from './passthrough/pass-through.ts';
 import type { ConnectionEntry, QueryContext } from './queries/query-context.ts';
 import { QuerySession } from './queries/query-session.ts';
@@ -19,15 +20,11 @@ export interface SessionServices {
 const OK: Reply = { kind: 'ok' };
 const DEFAULT_WRITE_TIMEOUT_SECONDS = 60;
 const MULTI_STATEMENTS_OFF = 1;
-/** Longer than any database name. */
-const MAX_NAME_BYTES = 256;
+const CANNOT_PREPARE =
+  'binrelay answers statements only as plain queries. Prepared statements go to the source, for an account with passthrough = true, unless they concern the relay.';
 
 function unsupported(what: string): SqlError {
   return new SqlError(1235, '42000', `binrelay does not support ${what}`);
-}
-
-function needsPassThrough(errno: number, what: string): SqlError {
-  return new SqlError(errno, 'HY000', `${what} need a real server: use an account with passthrough = true`);
 }
 
 /** The commands of one logged-in client. */
@@ -94,20 +91,18 @@ export class Session implements ConnectionEntry {
     return !isDump;
   }
 
-  async #dispatch(payload: Buffer): Promise<unknown> {
-    const passThrough = this.#passThrough;
+  async #dispatch(payload: Buffer): Promise<void> {
+    if (this.#passThrough && (await passOn(payload, this.#passThrough, this.#queries, (reply) => this.#reply(reply))))
+      return;
     const fields = new FieldReader(payload, 'command');
     switch (fields.uint(1)) {
-      case Command.QUERY: {
-        const sql = fields.rest().toString();
-        return passThrough ? this.#route(passThrough, payload, sql) : this.#answer(sql);
-      }
+      case Command.QUERY:
+        return this.#answer(fields.rest().toString());
       case Command.PING:
-        return passThrough?.isOpen ? passThrough.forward(payload) : this.#reply(OK);
+        return this.#reply(OK);
       case Command.INIT_DB:
-        if (passThrough && !(await passThrough.forward(payload))) return;
-        this.#queries.database = fields.rest().toString('utf8', 0, MAX_NAME_BYTES);
-        return passThrough ?? this.#reply(OK);
+        this.#queries.database = databaseName(payload);
+        return this.#reply(OK);
       case Command.STATISTICS:
         return this.#channel.send([Buffer.from(this.#queries.statistics())]);
       case Command.PROCESS_INFO:
@@ -121,7 +116,7 @@ export class Session implements ConnectionEntry {
       }
       case Command.RESET_CONNECTION:
         this.#queries.reset();
-        passThrough?.reset(this.database);
+        this.#passThrough?.reset(this.database);
         return this.#reply(OK);
       case Command.SET_OPTION:
         // A second statement would reach the source without having been classified.
@@ -130,46 +125,19 @@ export class Session implements ConnectionEntry {
       case Command.CHANGE_USER:
         throw unsupported('changing the user of a connection; connect again instead');
       case Command.FIELD_LIST:
-        if (!passThrough) throw needsPassThrough(1235, 'Column lists');
-        return passThrough.forward(payload);
+        throw unsupported('column lists, except for an account with passthrough = true');
       case Command.STMT_PREPARE:
-        if (!passThrough) throw needsPassThrough(1295, 'Prepared statements');
-        if (this.#queries.route(fields.rest().toString()) !== 'relay') return passThrough.forward(payload);
-        throw new SqlError(1295, 'HY000', 'The relay answers this statement itself: send it as a plain query');
+        throw new SqlError(1295, 'HY000', CANNOT_PREPARE);
       case Command.STMT_EXECUTE:
       case Command.STMT_FETCH:
       case Command.STMT_RESET:
-        if (!passThrough?.isOpen) throw new SqlError(1243, 'HY000', 'Unknown prepared statement handler');
-        return passThrough.forward(payload);
+        throw new SqlError(1243, 'HY000', 'Unknown prepared statement handler');
       case Command.STMT_CLOSE:
       case Command.STMT_SEND_LONG_DATA:
         // These two get no reply, not even an error.
-        return passThrough?.isOpen && passThrough.forward(payload);
+        return;
       default:
         throw new SqlError(1047, '08S01', 'Unknown command');
-    }
-  }
-
-  async #route(passThrough: PassThrough, payload: Buffer, sql: string): Promise<unknown> {
-    const route = this.#queries.route(sql);
-    if (route === 'relay' || (route === 'either' && !passThrough.isOpen)) return this.#answer(sql);
-    if (route !== 'session') return passThrough.forward(payload);
-    const reply = passThrough.canRemember(payload) ? await this.#attempt(sql) : undefined;
-    if (reply) {
-      passThrough.remember(payload);
-      return this.#reply(reply);
-    }
-    // The relay keeps its own copy of the session, since a dump may follow on this connection.
-    return (await passThrough.forward(payload)) && this.#attempt(sql);
-  }
-
-  /** Runs a statement here if the relay understands it. */
-  async #attempt(sql: string): Promise<Reply | undefined> {
-    try {
-      return await this.#queries.execute(sql);
-    } catch (error) {
-      if (error instanceof SqlError) return undefined;
-      throw error;
     }
   }
 
@@ -194,7 +162,6 @@ export class Session implements ConnectionEntry {
     this.#enter(request.gtidSet ? 'Binlog Dump GTID' : 'Binlog Dump');
     // A dump must outlive the source, and no query can follow it.
     this.#passThrough?.reset();
-    channel.discardInput();
     const writeTimeoutSeconds = Number(queries.sessionVariable('net_write_timeout')) || DEFAULT_WRITE_TIMEOUT_SECONDS;
     await this.#dumps.serve(request, {
       connectionId: this.id,

@@ -20,8 +20,6 @@ export const Capability = {
   CONNECT_ATTRS: 0x100000,
   PLUGIN_AUTH_LENENC_DATA: 0x200000,
   ZSTD: 0x4000000,
-  /** Set by MariaDB clients that check the certificate, and by servers that can prove theirs without a CA. */
-  SSL_VERIFY_SERVER_CERT: 0x40000000,
 } as const;
 
 const PROTOCOL_VERSION = 10;

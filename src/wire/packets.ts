@@ -27,6 +27,11 @@ export const Command = {
   RESET_CONNECTION: 0x1f,
 } as const;
 
+/** COM_INIT_DB: 02 | name. No server allows a name as long as the cut. */
+export function databaseName(payload: Buffer): string {
+  return payload.toString('utf8', 1, 257);
+}
+
 export interface Packet {
   /** Of the last piece, when the payload came in several. */
   sequence: number;
