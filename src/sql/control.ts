@@ -4,10 +4,21 @@ import { MAX_NESTING, MAX_TOKENS } from './limits.ts';
 import { TokenCursor } from './token-cursor.ts';
 
 const OPENINGS = [
-  ...['KILL', 'SHUTDOWN', 'RESTART', 'PURGE', 'CHANGE'],
+  'KILL',
+  'SHUTDOWN',
+  'RESTART',
+  'PURGE',
+  'CHANGE',
   ...['SLAVE', 'REPLICA', 'ALL', 'GROUP_REPLICATION'].flatMap((what) => [`START ${what}`, `STOP ${what}`]),
   // MariaDB runs compound statements outside stored programs, and they can hold anything.
-  ...['BEGIN NOT', 'DECLARE', 'IF', 'CASE', 'LOOP', 'REPEAT', 'WHILE', 'FOR'],
+  'BEGIN NOT',
+  'DECLARE',
+  'IF',
+  'CASE',
+  'LOOP',
+  'REPEAT',
+  'WHILE',
+  'FOR',
 ].map((words) => words.split(' '));
 
 /** Whether a statement kills a connection, stops the server or steers its replication, or could hide one that does. */
