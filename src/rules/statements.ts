@@ -1,4 +1,3 @@
-import { leadingMarker } from '../binlog/rows/statement-text.ts';
 import { parseStatement, statementKind } from '../sql/ddl/parse.ts';
 import type { ListItem, ParsedStatement, TableName } from '../sql/ddl/types.ts';
 import { SqlLimitError, SqlSyntaxError } from '../sql/errors.ts';
@@ -75,8 +74,8 @@ class Translation {
     const { kind, comments, items, hasWideNames } = this.#statement;
     if (!this.#rules.isTransparent) {
       this.#editor.requireReadable(hasWideNames);
-      // A comment can hold anything. A leading marker stays, or a sync job further on would loop.
-      for (const comment of comments.slice(leadingMarker(this.#logged.sql) ? 1 : 0)) this.#editor.replace(comment, ' ');
+      // A comment can hold anything.
+      for (const comment of comments) this.#editor.replace(comment, ' ');
     }
     if (kind === 'database') return this.#translateDatabase();
     if (items) return this.#editor.filterList(items, (item) => this.#translateItem(item));

@@ -52,10 +52,11 @@ export function decodeRowsEvent(event: Buffer, checksumLength: number): RowsEven
   const tableId = reader.uint(TABLE_ID_LENGTH);
   const flags = reader.uint(2);
   if (format.hasExtraData) reader.skip(Math.max(0, reader.uint(2) - 2));
+  const columnsAt = reader.offset;
   const columnCount = reader.packed();
   const beforeColumns = action === 'insert' ? undefined : reader.bytes(bitmapLength(columnCount));
   const afterColumns = action === 'delete' ? undefined : reader.bytes(bitmapLength(columnCount));
   const images = format.compressed ? inflateField(reader.rest()) : reader.rest();
   const partialJson = type === PartialUpdateRows;
-  return { action, tableId, flags, columnCount, beforeColumns, afterColumns, partialJson, images };
+  return { action, tableId, flags, columnCount, columnsAt, beforeColumns, afterColumns, partialJson, images };
 }

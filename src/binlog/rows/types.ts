@@ -93,6 +93,8 @@ export interface RowsEvent {
   /** `RowsFlag` bits. */
   readonly flags: number;
   readonly columnCount: number;
+  /** Where in the event the column count stands; all before it is independent of the columns. */
+  readonly columnsAt: number;
   /** Bitmaps of the columns that each image holds; an insert has no before image, a delete no after image. */
   readonly beforeColumns: Buffer | undefined;
   readonly afterColumns: Buffer | undefined;

@@ -212,6 +212,9 @@ export function seesQuery(cursor: TokenCursor): boolean {
   let distance = 0;
   while (textOf(cursor.peek(distance)) === '(') distance++;
   const word = textOf(cursor.peek(distance));
-  if (word === 'WITH') return !['SYSTEM', 'PARSER'].includes(textOf(cursor.peek(distance + 1)));
+  if (word === 'WITH') {
+    // Not WITH SYSTEM VERSIONING, WITH PARSER or a sequence's START WITH.
+    return textOf(cursor.peek(distance + 1)) === 'RECURSIVE' || ['AS', '('].includes(textOf(cursor.peek(distance + 2)));
+  }
   return word === 'SELECT' || word === 'TABLE' || word === 'VALUES';
 }
