@@ -8,6 +8,8 @@ import type { SessionState } from './session-state.ts';
 /** One statement's share of the event loop, roughly in characters handled. */
 const MAX_WORK = 4_000_000;
 const WORK_PER_NODE = 16;
+/** A look-up scans a block of the log. */
+const WORK_PER_LOOK_UP = 256 * 1024;
 
 type Call = Extract<Expression, { kind: 'call' }>;
 /** The current row's values, by column name in lower case. */
@@ -32,6 +34,7 @@ export class Evaluator {
       if (node.kind !== 'call') continue;
       const definition = findFunction(node.name, session);
       if (definition && 'lookUp' in definition) {
+        evaluator.#spend(WORK_PER_LOOK_UP);
         evaluator.#lookedUp.set(node, await definition.lookUp(evaluator.#arguments(node), session));
       }
     }
