@@ -19,6 +19,11 @@ export class ArchiveError extends Error {
     super(message);
     this.code = code;
   }
+
+  /** A reader that meets this should come back later, not give up. */
+  get mayHeal(): boolean {
+    return this.code === 'ARCHIVE_UNAVAILABLE' || this.code === 'ARCHIVE_REFUSED';
+  }
 }
 
 export function isArchiveError(error: unknown, ...codes: ArchiveErrorCode[]): error is ArchiveError {
@@ -34,4 +39,16 @@ export function damaged(object: string, what: string): ArchiveError {
 
 export function missing(object: string): ArchiveError {
   return new ArchiveError('ARCHIVE_OBJECT_MISSING', `The archive has no object ${object}: it expired or was deleted.`);
+}
+
+/** Turns a missing or damaged object into undefined. */
+export function unlessLost<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => {
+    if (isLost(error)) return undefined;
+    throw error;
+  });
+}
+
+export function isLost(error: unknown): error is ArchiveError {
+  return isArchiveError(error, 'ARCHIVE_OBJECT_MISSING', 'ARCHIVE_DAMAGED');
 }

@@ -127,12 +127,16 @@ export class PackedReader {
 
   /** Reads every byte from the store, past all caches, and compares the digest. */
   async verify(): Promise<void> {
-    if ((await sha256Of(this.#all())) !== this.file.sha256) throw damaged(this.file.name, 'its SHA-256 differs');
+    if ((await sha256Of(this.chunks())) !== this.file.sha256) throw damaged(this.file.name, 'its SHA-256 differs');
   }
 
-  async *#all(): AsyncGenerator<Buffer> {
-    for (let number = 0; number < this.frameCount; ) {
-      for (const frame of await this.fetch(number, 32)) yield await this.unpack(number++, frame);
+  /** The first `size` bytes, in order. */
+  async *chunks(size: number = this.file.size): AsyncGenerator<Buffer> {
+    const count = frameCount(size);
+    for (let number = 0; number < count; ) {
+      for (const frame of await this.fetch(number, Math.min(32, count - number))) {
+        yield (await this.unpack(number, frame)).subarray(0, size - number++ * FRAME_BYTES);
+      }
     }
   }
 

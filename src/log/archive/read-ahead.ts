@@ -21,17 +21,15 @@ export class ReadAhead {
   readonly #spans = new LRUCache<string, Span>({ maxSize: SPAN_CACHE_BYTES, ttl: KEEP_MS, ttlAutopurge: true });
   readonly #frames = new LRUCache<string, Promise<Buffer>>({ max: CACHED_FRAMES, ttl: KEEP_MS, ttlAutopurge: true });
 
-  /** Fills a new buffer, which the caller may change. `nearEnd` is called when the next file will soon be wanted. */
-  async read(reader: PackedReader, offset: number, length: number, nearEnd?: () => void): Promise<Buffer> {
-    const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(length, reader.file.size - offset)));
-    for (let filled = 0; filled < bytes.length; ) {
+  /** Fills `into`, which must lie within the file. `nearEnd` is called when the next file will soon be wanted. */
+  async read(reader: PackedReader, into: Buffer, offset: number, nearEnd?: () => void): Promise<void> {
+    for (let filled = 0; filled < into.length; ) {
       const number = Math.floor((offset + filled) / FRAME_BYTES);
       const frame = this.#frame(reader, number);
       // A lone look-up, as a seek makes, is no reason to fetch more.
       if (this.#frames.has(keyOf(reader, number - 1))) this.#lookAhead(reader, number, nearEnd);
-      filled += (await frame).copy(bytes, filled, (offset + filled) % FRAME_BYTES);
+      filled += (await frame).copy(into, filled, (offset + filled) % FRAME_BYTES);
     }
-    return bytes;
   }
 
   prefetch(reader: PackedReader, firstSpan = 0, count = SPANS_AHEAD / 2): void {

@@ -36,6 +36,11 @@ const rows = (size) =>
       .toString('hex')
       .replace(/ff../g, 'ROW!'),
   );
+async function readRange(cache, reader, offset, length) {
+  const into = Buffer.alloc(Math.min(length, reader.file.size - offset));
+  await cache.read(reader, into, offset);
+  return into;
+}
 async function* chunks(...buffers) {
   yield* buffers;
 }
@@ -116,7 +121,9 @@ describe.each([
     const cache = new ReadAhead();
     for (const offset of [0, FRAME_BYTES - 1, 8 * FRAME_BYTES - 3, plain.length - 1, plain.length]) {
       for (const length of [1, FRAME_BYTES, 9 * FRAME_BYTES]) {
-        expect((await cache.read(reader, offset, length)).equals(plain.subarray(offset, offset + length))).toBe(true);
+        expect((await readRange(cache, reader, offset, length)).equals(plain.subarray(offset, offset + length))).toBe(
+          true,
+        );
       }
     }
     const stored = await store.get(dataKey(file));
@@ -131,7 +138,7 @@ describe.each([
     const file = await uploadPacked(store, keyring, 'f', bytesOf(plain), Buffer.from('index'));
     for (const key of [dataKey(file), indexKey(file)]) {
       const cache = new ReadAhead();
-      const read = async () => cache.read(await PackedReader.open(store, keyring, file), 0, plain.length);
+      const read = async () => readRange(cache, await PackedReader.open(store, keyring, file), 0, plain.length);
       const good = await store.get(key);
       const bad = Buffer.from(good);
       bad[bad.length >> 1] ^= 1;

@@ -1,0 +1,89 @@
+import { LRUCache } from 'lru-cache';
+import { blockIndexAt } from '../block.ts';
+import type { RemoteCopy } from '../context.ts';
+import type { Log } from '../log.ts';
+import type { LogFile } from '../log-file.ts';
+import type { ArchiveAccess } from './archive-file.ts';
+import { type ArchiveError, isLost } from './errors.ts';
+import { fileId, readManifest } from './manifest.ts';
+import { PackedReader } from './packed-file.ts';
+import { ReadAhead } from './read-ahead.ts';
+
+const OPEN_FILES = 64;
+const KEEP_OPEN_MS = 60_000;
+
+/** Lets a log read the files that only the archive has. */
+export class ArchivedCopies {
+  readBytes = 0;
+  /** Hears of objects that a reader found missing or damaged. */
+  onLost: ((error: ArchiveError) => void) | undefined;
+  readonly #log: Log;
+  readonly #access: ArchiveAccess;
+  readonly #cache = new ReadAhead();
+  readonly #readers = new LRUCache<LogFile, Promise<PackedReader>>({
+    max: OPEN_FILES,
+    ttl: KEEP_OPEN_MS,
+    ttlAutopurge: true,
+  });
+
+  constructor(log: Log, access: ArchiveAccess) {
+    this.#log = log;
+    this.#access = access;
+    log.hooks.remoteCopy = (file): RemoteCopy => ({
+      index: async () => (await this.#open(file)).index,
+      read: (into, position) => this.#read(file, into, position),
+    });
+  }
+
+  async #read(file: LogFile, into: Buffer, position: number): Promise<void> {
+    const attempt = async (): Promise<void> =>
+      this.#cache.read(await this.#open(file), into, position, () => this.#prepareNext(file));
+    try {
+      await attempt().catch((error: unknown) => {
+        if (!isLost(error)) throw error;
+        // A relay may have replaced the objects since the manifest was read.
+        this.#readers.delete(file);
+        return attempt();
+      });
+      this.readBytes += into.length;
+    } catch (error) {
+      if (!isLost(error)) throw error;
+      this.onLost?.(error);
+      if (!(await this.#refetch(file, into, position).catch(() => false))) throw error;
+    }
+  }
+
+  /** The source may still have what the archive has lost. The log checks the bytes against its index. */
+  async #refetch(file: LogFile, into: Buffer, from: number): Promise<boolean> {
+    const blocks = await file.blocks();
+    const block = blocks[blockIndexAt(blocks, from)]!;
+    const range = { eventStart: block.event?.offset ?? block.offset, from, to: from + into.length };
+    let filled = 0;
+    for await (const chunk of this.#log.hooks.refetch?.(file, range) ?? []) filled += chunk.copy(into, filled);
+    return filled === into.length;
+  }
+
+  #open(file: LogFile): Promise<PackedReader> {
+    let reader = this.#readers.get(file);
+    if (reader) return reader;
+    const { store, keyring } = this.#access;
+    reader = readManifest(store, fileId(file)).then(({ packed }) => PackedReader.open(store, keyring, packed));
+    this.#readers.set(file, reader);
+    reader.catch(() => this.#readers.delete(file));
+    return reader;
+  }
+
+  /** Opening a file takes two round trips, so it is done while the one before is still being read. */
+  #prepareNext(file: LogFile): void {
+    const timeline = this.#log.timeline(file.timeline.number);
+    const next = timeline?.fileAfter(file);
+    if (!next || next.isLocal) return;
+    const after = timeline?.fileAfter(next);
+    // A failure is reported to the reader when it gets there.
+    this.#open(next).then(
+      (reader) => this.#cache.prefetch(reader),
+      () => {},
+    );
+    if (after && !after.isLocal) void this.#open(after);
+  }
+}
