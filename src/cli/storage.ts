@@ -1,16 +1,20 @@
 /** Puts the log together with encryption, the archive and retention. */
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { Logger } from 'pino';
 import type { Config } from '../config/schema.ts';
 import type { ArchiveAccess } from '../log/archive/archive-file.ts';
 import { ArchivedCopies } from '../log/archive/archived-copies.ts';
 import { Archiver } from '../log/archive/archiver.ts';
 import { FirstStart } from '../log/archive/first-start.ts';
-import { discardPartialAdoption, isBlank } from '../log/archive/restore.ts';
+import { adoptArchivedLog, discardPartialAdoption, isBlank, readArchivedLog } from '../log/archive/restore.ts';
 import type { ArchiveStatus } from '../log/archive/types.ts';
 import { localDisk } from '../log/disk.ts';
 import { encryptExisting, loadKeyring, refuseIfSourceEncrypts } from '../log/encryption/at-rest.ts';
 import { EncryptedDisk } from '../log/encryption/encrypted-disk.ts';
 import type { Keyring } from '../log/encryption/keyring.ts';
+import { StoreError } from '../log/errors.ts';
 import { Log } from '../log/log.ts';
 import type { ReaderPlace } from '../log/retention/known-readers.ts';
 import { Retention } from '../log/retention/retention.ts';
@@ -47,20 +51,31 @@ export async function openPlaces({ data_dir, encryption, archive }: Config): Pro
   return { keyring, disk, archive: { store: openStore(archive.url, process.env), keyring } };
 }
 
-/** For commands that read the log, archived files included, whether or not a relay is running. */
+/** For commands that read the log, whether or not a relay is running. Without a data directory, the archive's log. */
 export async function withStoredLog<T>(
   config: Config,
   logger: Logger,
   use: (log: Log, archive?: ArchiveAccess) => Promise<T>,
 ): Promise<T> {
   const { disk, archive } = await openPlaces(config);
-  const log = await Log.open({ dataDir: config.data_dir, logger, disk, readOnly: true });
+  let scratch: string | undefined;
+  let log: Log | undefined;
   try {
-    if (archive) void new ArchivedCopies(log, archive);
+    if (archive && (await isBlank(disk, config.data_dir))) {
+      const archived = await readArchivedLog(archive, logger);
+      if (!archived)
+        throw new StoreError('STORE_MISSING', `Neither ${config.data_dir} nor ${archive.store.url} holds a log.`);
+      scratch = await mkdtemp(join(tmpdir(), 'binrelay-'));
+      log = await Log.open({ dataDir: scratch, logger });
+      await adoptArchivedLog(log, archived);
+    }
+    log ??= await Log.open({ dataDir: config.data_dir, logger, disk, readOnly: true });
+    if (archive) log.hooks.remoteCopy = new ArchivedCopies(log, archive).of;
     return await use(log, archive);
   } finally {
     archive?.store.close();
-    await log.close();
+    await log?.close();
+    if (scratch) await rm(scratch, { recursive: true });
   }
 }
 

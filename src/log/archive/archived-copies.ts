@@ -29,11 +29,13 @@ export class ArchivedCopies {
   constructor(log: Log, access: ArchiveAccess) {
     this.#log = log;
     this.#access = access;
-    log.hooks.remoteCopy = (file): RemoteCopy => ({
-      index: async () => (await this.#open(file)).index,
-      read: (into, position) => this.#read(file, into, position),
-    });
   }
+
+  /** For `LogHooks.remoteCopy`. */
+  readonly of = (file: LogFile): RemoteCopy => ({
+    index: async () => (await this.#open(file)).index,
+    read: (into, position) => this.#read(file, into, position),
+  });
 
   async #read(file: LogFile, into: Buffer, position: number): Promise<void> {
     const attempt = async (): Promise<void> =>

@@ -51,6 +51,7 @@ export class Archiver implements SecondCopy {
     this.#now = options.now ?? Date.now;
     this.#ledger = new Ledger(options.log, options.access.store);
     this.#copies = new ArchivedCopies(options.log, options.access);
+    options.log.hooks.remoteCopy = this.#copies.of;
     this.#copies.onLost = (error) => this.#count(error);
   }
 

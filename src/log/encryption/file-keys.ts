@@ -96,17 +96,24 @@ export class FileKeys {
     });
   }
 
-  /** Wraps every key with the current master key, and returns how many needed it. */
-  async rewrap(): Promise<number> {
-    let count = 0;
+  /** The records that another master key than the current one wraps. */
+  async stale(): Promise<string[]> {
+    const ids: string[] = [];
     for (const id of await this.#ids()) {
       const record = await this.#read(id);
-      if (!record || record.key.master === this.#keyring.currentId) continue;
+      if (record && record.key.master !== this.#keyring.currentId) ids.push(id);
+    }
+    return ids;
+  }
+
+  /** Wraps every key with the current master key, and returns how many needed it. */
+  async rewrap(): Promise<number> {
+    const ids = await this.stale();
+    for (const id of ids) {
       const fileKey = await this.get(id, `The file with key record ${id}`);
       await this.#update(fileKey, () => ({ wrapped: this.#keyring.wrap(fileKey.key) }));
-      count++;
     }
-    return count;
+    return ids.length;
   }
 
   #update(fileKey: FileKey, change: () => Partial<FileKey>): Promise<void> {
