@@ -19,6 +19,7 @@ import { Log } from '../log/log.ts';
 import type { ReaderPlace } from '../log/retention/known-readers.ts';
 import { Retention } from '../log/retention/retention.ts';
 import type { Purge, RetentionStatus } from '../log/retention/types.ts';
+import { vouchForArchive } from './archive-source.ts';
 
 export interface Storage {
   log: Log;
@@ -83,7 +84,9 @@ export async function openStorage(config: Config, logger: Logger): Promise<Stora
   const { data_dir: dataDir, retention: limits } = config;
   const { keyring, disk, archive } = await openPlaces(config);
   const firstStart =
-    archive && (await isBlank(disk, dataDir)) ? new FirstStart(archive, logger, async () => {}) : undefined;
+    archive && (await isBlank(disk, dataDir))
+      ? new FirstStart(archive, logger, (archived) => vouchForArchive(archive.store.url, config.source.url, archived))
+      : undefined;
   await firstStart?.look();
   const onLocked = async (): Promise<void> => {
     await discardPartialAdoption(disk, dataDir);

@@ -1,6 +1,8 @@
 import { LRUCache } from 'lru-cache';
+import { FIRST_EVENT_OFFSET } from '../../binlog/event.ts';
 import { blockIndexAt } from '../block.ts';
 import type { RemoteCopy } from '../context.ts';
+import { DamagedBlock } from '../errors.ts';
 import type { Log } from '../log.ts';
 import type { LogFile } from '../log-file.ts';
 import type { ArchiveAccess } from './archive-file.ts';
@@ -33,7 +35,11 @@ export class ArchivedCopies {
 
   /** For `LogHooks.remoteCopy`. */
   readonly of = (file: LogFile): RemoteCopy => ({
-    index: async () => (await this.#open(file)).index,
+    index: () =>
+      this.#open(file).then(
+        ({ index }) => index,
+        (error: unknown) => Promise.reject(this.#explain(error, file, FIRST_EVENT_OFFSET, file.size)),
+      ),
     read: (into, position) => this.#read(file, into, position),
   });
 
@@ -50,9 +56,17 @@ export class ArchivedCopies {
       this.readBytes += into.length;
     } catch (error) {
       if (!isLost(error)) throw error;
-      this.onLost?.(error);
-      if (!(await this.#refetch(file, into, position).catch(() => false))) throw error;
+      const damage = this.#explain(error, file, position, into.length);
+      if (!(await this.#refetch(file, into, position).catch(() => false))) throw damage;
     }
+  }
+
+  /** Damage stops a replica for good. A missing object does not: it may be a mount that has gone, or an expiry. */
+  #explain(error: unknown, file: LogFile, offset: number, length: number): unknown {
+    if (!isLost(error)) return error;
+    this.onLost?.(error);
+    const mayHeal = error.code === 'ARCHIVE_OBJECT_MISSING';
+    return new DamagedBlock({ file: file.name, offset }, length, { failure: error.message, mayHeal });
   }
 
   /** The source may still have what the archive has lost. The log checks the bytes against its index. */

@@ -19,11 +19,6 @@ export class ArchiveError extends Error {
     super(message);
     this.code = code;
   }
-
-  /** A reader that meets this should come back later, not give up. */
-  get mayHeal(): boolean {
-    return this.code === 'ARCHIVE_UNAVAILABLE' || this.code === 'ARCHIVE_REFUSED';
-  }
 }
 
 export function isArchiveError(error: unknown, ...codes: ArchiveErrorCode[]): error is ArchiveError {

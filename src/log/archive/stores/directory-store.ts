@@ -13,6 +13,7 @@ export class DirectoryStore implements ObjectStore {
   readonly url: string;
   readonly #root: string;
   readonly #closed = new AbortController();
+  #isInUse = false;
 
   constructor(root: string) {
     this.#root = root;
@@ -94,12 +95,18 @@ export class DirectoryStore implements ObjectStore {
     }
   }
 
+  /** A mount that has gone leaves an empty directory behind, which must not pass for an empty archive. */
   async #requireRoot(): Promise<void> {
-    if (await this.#call(() => stat(this.#root), 'ENOENT')) return;
-    throw new ArchiveError(
-      'ARCHIVE_UNAVAILABLE',
-      `The archive directory ${this.#root} does not exist: create or mount it.`,
-    );
+    const wasInUse = this.#isInUse;
+    if (await this.#call(() => stat(join(this.#root, UPLOADS)), 'ENOENT')) {
+      this.#isInUse = true;
+      return;
+    }
+    if (!wasInUse && (await this.#call(() => stat(this.#root), 'ENOENT'))) return;
+    const state = wasInUse
+      ? 'has vanished: mount it again, or restart the relay to begin anew'
+      : 'does not exist: create or mount it';
+    throw new ArchiveError('ARCHIVE_UNAVAILABLE', `The archive in ${this.#root} ${state}.`);
   }
 
   /** Gives undefined where the call fails with the `expected` code. */
