@@ -1,0 +1,26 @@
+import { comparePositions, type Position } from '../../binlog/position.ts';
+import type { ObjectName } from '../change.ts';
+import type { CopyRecord } from '../target/state.ts';
+
+export const objectKey = ({ database, table = '' }: ObjectName): string => `${database}\0${table}`;
+
+/** Where in the binlog each table's first copy was taken. */
+export class Snapshots {
+  readonly #positions = new Map<string, Position>();
+  #latest: Position | undefined;
+
+  constructor(records: readonly CopyRecord[]) {
+    for (const record of records) {
+      if (!record.snapshot) continue;
+      this.#positions.set(objectKey(record), record.snapshot);
+      if (!this.#latest || comparePositions(record.snapshot, this.#latest) > 0) this.#latest = record.snapshot;
+    }
+  }
+
+  /** Whether the copy of the object already holds the transaction that begins at `start`. */
+  cover(object: ObjectName, start: Position): boolean {
+    if (!this.#latest || !(comparePositions(start, this.#latest) < 0)) return false;
+    const snapshot = this.#positions.get(objectKey(object));
+    return snapshot !== undefined && comparePositions(start, snapshot) < 0;
+  }
+}

@@ -1,0 +1,133 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { compareJob } from '../../src/sync/compare.ts';
+import { availableServers, type Server, type ServerKind } from '../support/index.ts';
+import { settle, startSite } from '../support/sync.ts';
+import { fresh, Job, startJob, startPair } from '../sync/in-process.ts';
+import { columnTypes, Dice, randomTables } from '../sync/random-tables.ts';
+
+const SEED = Number(process.env.SYNC_SEED ?? 1);
+const kinds = await availableServers('mariadb', (process.env.SYNC_MYSQL ?? 'mysql-8.4') as ServerKind);
+const sites = new Map<ServerKind, Server[]>();
+
+beforeAll(async () => {
+  const zones = ['+05:30', '-08:00'];
+  const start = (kind: ServerKind, zone: string) =>
+    startSite(kind, [`--default-time-zone=${zone}`, '--max-allowed-packet=16M']);
+  await Promise.all(
+    kinds.map(async (kind) => sites.set(kind, await Promise.all(zones.map((zone) => start(kind, zone))))),
+  );
+  for (const site of [...sites.values()].flat()) await site.query("SET sql_mode = 'ALLOW_INVALID_DATES'");
+});
+
+async function differences({ options }: Job) {
+  const found = [];
+  for await (const table of compareJob(options, options.from, 5)) {
+    if (table.problem || table.differences.length > 0) found.push(table);
+  }
+  return found;
+}
+
+const pairings = kinds.flatMap((from) => kinds.map((to) => ({ from, to })));
+
+describe.each(pairings)('$from to $to', ({ from, to }) => {
+  const pair = () => [sites.get(from)![0]!, sites.get(to)![1]!] as const;
+
+  test('random tables of every type arrive exactly, by copy and by stream, and can be changed back', async () => {
+    const [a, b] = pair();
+    const dice = new Dice(SEED + pairings.findIndex((each) => each.from === from && each.to === to));
+    const charsetsOf = (site: Server) => site.column('SHOW CHARACTER SET');
+    const theirs = await charsetsOf(b);
+    const charsets = (await charsetsOf(a)).filter((name) => theirs.includes(name) && name !== 'binary');
+    const d = fresh();
+    const tables = randomTables(d, columnTypes(charsets), dice);
+    const expectEqual = async () => {
+      for (const table of tables) {
+        expect(await table.contents(b, from !== to), table.definition).toEqual(await table.contents(a, from !== to));
+      }
+    };
+    const churn = async (site: Server) => {
+      for (const table of tables) await site.run(...Array.from({ length: 8 }, () => table.change()));
+    };
+    await a.query(`CREATE DATABASE ${d}`);
+    for (const table of tables) await a.run(table.definition, table.insert(12));
+
+    const settings = { marker: fresh('m'), rules: { include: [d] } };
+    const forward = await startJob(a, b, { ...settings, copy: true });
+    await forward.catchUp();
+    await expectEqual();
+
+    const back = await startJob(b, a, settings);
+    await churn(a);
+    await settle([forward, back]);
+    await expectEqual();
+
+    // As a backlog, which is applied in batches.
+    await back.stop();
+    await churn(b);
+    await back.start();
+    await settle([forward, back]);
+    await expectEqual();
+    expect(await differences(forward)).toEqual([]);
+    expect(back.status().rowsApplied).toBeGreaterThan(100);
+  });
+
+  test('compressed events, and values that as hex would not fit in a packet', async () => {
+    const [a, b] = pair();
+    const d = fresh();
+    const jobs = await startPair(a, b, { rules: { include: [d] } });
+    const compress = (on: number) =>
+      a.query(
+        a.flavor === 'mariadb' ? `SET GLOBAL log_bin_compress=${on}` : `SET binlog_transaction_compression=${on}`,
+      );
+    await a.query(`CREATE DATABASE ${d}`);
+    await compress(1);
+    await a.run(
+      `CREATE TABLE ${d}.t (id INT PRIMARY KEY, v LONGBLOB, w LONGTEXT, j JSON) COMMENT '${'long '.repeat(100)}'`,
+      `INSERT INTO ${d}.t VALUES (1, REPEAT('x', 10000), 'a', '1'), (2, REPEAT(X'00ff27', 3000000), 'b', '2')`,
+      `INSERT INTO ${d}.t VALUES (3, '', REPEAT('é', 200000), JSON_ARRAY(REPEAT('é', 200000)))`,
+      `UPDATE ${d}.t SET id = id + 10 WHERE id <> 2`,
+    );
+    await compress(0);
+    await settle(jobs);
+    const digests = `SELECT id, SHA2(v, 256) AS v, SHA2(w, 256) AS w, SHA2(j, 256) AS j FROM ${d}.t`;
+    expect(await b.query(digests)).toEqual(await a.query(digests));
+    expect(await b.column(`SELECT id FROM ${d}.t`)).toEqual([2, 11, 13]);
+    expect(jobs[1].status().rowsApplied).toBe(0);
+  });
+});
+
+describe.each(kinds)('%s only', (kind) => {
+  test("the flavour's own types and hidden columns", async () => {
+    const [a, b] = sites.get(kind) as [Server, Server];
+    const d = fresh();
+    const [columns, values, rendered] =
+      kind === 'mariadb'
+        ? [
+            'u UUID, i INET6, z TEXT COMPRESSED, long_key TEXT, UNIQUE (long_key), UNIQUE (u)',
+            (n: number) => `'123e4567-e89b-12d3-a456-42665544000${n}', '2001:db8::', REPEAT('z', 500), 'k${n}'`,
+            'u, i, z, long_key',
+          ]
+        : [
+            'j JSON, g VARCHAR(9) CHARACTER SET gb18030, p POINT SRID 4326, KEY ((id + 1))',
+            (n: number) =>
+              `JSON_OBJECT('d', 1.50, 't', TIME'01:02:03.5', 'on', DATE'2024-02-29', 'big', 5000000000, 'u', CAST(${n} AS UNSIGNED),
+               'f', 0.9999999999999999e0, 'b', X'00ff'), '表😀', ST_GeomFromText('POINT(10 20)', 4326)`,
+            `CAST(j AS CHAR), JSON_TYPE(j->'$.d'), JSON_TYPE(j->'$.t'), JSON_TYPE(j->'$.on'), JSON_TYPE(j->'$.big'),
+             JSON_TYPE(j->'$.u'), HEX(g), HEX(p)`,
+          ];
+    await a.run(`CREATE DATABASE ${d}`, `CREATE TABLE ${d}.t (id INT PRIMARY KEY, n INT, ${columns})`);
+    await a.query(`INSERT INTO ${d}.t VALUES (1, 0, ${values(1)})`);
+    const job = await startJob(a, b, { copy: true, rules: { include: [d] } });
+    await a.run(`INSERT INTO ${d}.t VALUES (2, 0, ${values(2)}), (3, 0, ${values(0)})`, `UPDATE ${d}.t SET n = 1`);
+    if (kind !== 'mariadb') {
+      await a.run(
+        "SET binlog_row_value_options = 'PARTIAL_JSON'",
+        `UPDATE ${d}.t SET j = JSON_REMOVE(j, '$.f') WHERE id = 3`,
+      );
+    }
+    await job.catchUp();
+    const all = `SELECT id, n, ${rendered} FROM ${d}.t ORDER BY id`;
+    expect(await b.query(all)).toEqual(await a.query(all));
+    expect(await differences(job)).toEqual([]);
+  });
+});
