@@ -1,0 +1,24 @@
+import { DumpRefused } from '../../binlog/gtid-filter.ts';
+import type { Position } from '../../binlog/position.ts';
+
+/** A transaction that a view cannot filter. Like any refusal, it stops the reader with error 1236. */
+export class TransactionRefused extends DumpRefused {
+  /** Empty for a transaction without a GTID. */
+  readonly gtid: string;
+  readonly position: Position;
+  readonly reason: string;
+
+  constructor(view: string, gtid: string, position: Position, reason: string) {
+    super(
+      `The view "${view}" cannot filter transaction ${gtid && `${gtid} `}at ${position.file}:${position.offset}: ` +
+        `${reason}. Make its change on the reader by hand, if it needs it, and start the reader after it.`,
+    );
+    this.gtid = gtid;
+    this.position = position;
+    this.reason = reason;
+  }
+}
+
+export class NoSuchHold extends Error {
+  readonly code = 'NO_SUCH_HOLD';
+}

@@ -1,0 +1,33 @@
+import { setImmediate } from 'node:timers/promises';
+import { blockEnd, startsWithEvent } from '../../log/block.ts';
+import type { LogFile } from '../../log/log-file.ts';
+import type { TransactionRefused } from './errors.ts';
+import { Filter } from './filter.ts';
+import { emptyState, type FilterState } from './filter-state.ts';
+import { blockAt, readStretch } from './stretch.ts';
+import type { View } from './view.ts';
+
+/** Filters from a point between transactions up to the event boundary `to`, and gives the state there. */
+export async function scan(
+  view: View,
+  file: LogFile,
+  from: number,
+  to: number,
+  onPiece?: (piece: Buffer | TransactionRefused) => void,
+): Promise<FilterState> {
+  let state = emptyState();
+  for (let offset = from; offset < to; ) {
+    const block = await blockAt(file, offset);
+    const end = Math.min(to, blockEnd(block));
+    if (startsWithEvent(block)) {
+      const filter = new Filter(view, await readStretch(file, offset, end, view.rules, state), state);
+      for (const piece of filter.pieces()) {
+        onPiece?.(piece);
+        await setImmediate();
+      }
+      state = filter.endState;
+    }
+    offset = end;
+  }
+  return state;
+}
