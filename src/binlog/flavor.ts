@@ -44,6 +44,8 @@ export interface Flavor {
   readonly mirrorStatements: readonly string[];
   /** The global variable with the state of the server's binlog, in the form that `parseState` reads. */
   readonly stateVariable: string;
+  /** The global variable with the GTIDs that the server has but its binlog lacks, if the flavour has one. */
+  readonly purgedVariable: string | undefined;
   /** The error that an evicted duplicate gets. */
   readonly evictionErrno: number;
 

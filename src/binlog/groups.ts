@@ -12,6 +12,15 @@ const BETWEEN = 0;
 const OPENED = 1;
 const TRANSACTION = 2;
 
+export function opensTransaction(type: number): boolean {
+  return (
+    type === EventType.MariadbGtid ||
+    type === EventType.Gtid ||
+    type === EventType.AnonymousGtid ||
+    type === EventType.TaggedGtid
+  );
+}
+
 function textStartsWith(bytes: Buffer, at: number, end: number, prefix: string): boolean {
   if (end - at < prefix.length) return false;
   for (let i = 0; i < prefix.length; i++) if (bytes[at + i] !== prefix.charCodeAt(i)) return false;
@@ -53,14 +62,13 @@ export class GroupTracker {
 
   /** Takes the event at `at`. Of a large event the first 128 KiB are enough. */
   step(bytes: Buffer, at: number): Step {
-    switch (eventType(bytes, at)) {
-      case EventType.Gtid:
-      case EventType.AnonymousGtid:
-      case EventType.TaggedGtid:
-      case EventType.MariadbGtid:
-        this.#flavor.readGtid(bytes, at, this.checksumLength, this.gtid);
-        this.#phase = this.gtid.opensTransaction ? TRANSACTION : OPENED;
-        return Step.Opens;
+    const type = eventType(bytes, at);
+    if (opensTransaction(type)) {
+      this.#flavor.readGtid(bytes, at, this.checksumLength, this.gtid);
+      this.#phase = this.gtid.opensTransaction ? TRANSACTION : OPENED;
+      return Step.Opens;
+    }
+    switch (type) {
       case EventType.Query:
         return this.#stepQuery(bytes, at);
       case EventType.Xid:

@@ -25,6 +25,13 @@ export function joinHalves(high: number, low: number): bigint {
 
 export class MalformedGtid extends Error {
   readonly code = 'MALFORMED_GTID';
+  /** The number that the server gives this fault. */
+  readonly errno: number;
+
+  constructor(errno: number, message: string) {
+    super(message);
+    this.errno = errno;
+  }
 }
 
 /** Quotes a little of what a user typed, for an error message. */

@@ -195,8 +195,11 @@ export class FileWriter implements LiveFile {
     await this.settle();
     await this.#indexing;
     const { scanner } = this;
-    scanner.startState ??= scanner.state.clone();
-    if (scanner.format) this.flush();
+    // A file that the source is about to send again from its start is dropped instead.
+    if (scanner.format && next !== null && next !== this.name) {
+      scanner.startState ??= scanner.state.clone();
+      this.flush();
+    }
     if (this.file) {
       const index = {
         summary: { ...summarize(this.name, scanner), sealedAt: Date.now(), next },

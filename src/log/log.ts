@@ -181,16 +181,14 @@ export class Log extends EventEmitter<LogEvents> {
     return this.current?.end;
   }
 
-  /** All that a GTID reader can be given. A new timeline first repeats transactions that the one before has. */
   get gtidState(): GtidState | undefined {
-    const { current } = this;
-    if (!current?.handover) return current?.endState ?? this.flavor?.parseState('');
-    return current.flavor.parseState(current.handover.state).union(current.endState);
+    return this.current?.executed ?? this.flavor?.parseState('');
   }
 
   /** The state before the oldest file. */
   get gtidPurged(): GtidState | undefined {
-    return this.timelines.find(({ files }) => files.length > 0)?.files[0]!.startState ?? this.gtidState;
+    const oldest = this.timelines.find(({ files }) => files.length > 0);
+    return oldest?.files[0]!.startState.union(oldest.unlogged) ?? this.gtidState;
   }
 
   async rememberSource(source: SourceInfo): Promise<void> {

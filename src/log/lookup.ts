@@ -107,6 +107,20 @@ export async function findTransaction(
   return { offset: end, state };
 }
 
+/** The last point from `start` up to `limit` that lies between transactions. */
+export async function lastTransactionBoundary(file: LogFile, start: Checkpoint, limit: number): Promise<Checkpoint> {
+  const tracker = new GroupTracker(file.timeline.flavor, file.format.checksumLength);
+  const point = { offset: start.offset, state: start.state.clone() };
+  for await (const events of eventBatches(file, start.offset)) {
+    for (const { offset, length, bytes } of events) {
+      if (offset + length > limit) return point;
+      if (tracker.step(bytes, 0) === Step.Closes) point.state.add(tracker.gtid);
+      if (tracker.between) point.offset = offset + length;
+    }
+  }
+  return point;
+}
+
 /** The state at an event boundary, where a transaction counts once its GTID event is passed; undefined elsewhere. */
 export async function stateAt(file: LogFile, offset: number): Promise<GtidState | undefined> {
   if (offset === file.size) return file.endState;
@@ -119,7 +133,7 @@ export async function stateAt(file: LogFile, offset: number): Promise<GtidState 
 export async function firstBeyond(
   files: readonly LogFile[],
   state: GtidState,
-): Promise<(Checkpoint & { file: LogFile }) | undefined> {
+): Promise<(Checkpoint & { file: LogFile; gtid?: Gtid }) | undefined> {
   const file = files[lastWhere(files, ({ startState }) => state.contains(startState))];
   if (!file) return undefined;
   const start = await lastCheckpoint(file, (point) => state.contains(point.state));

@@ -29,7 +29,7 @@ export interface RelayRecord extends RelayIdentity {
   /** The `host:port` of each source address that has offered TLS. */
   tlsAddresses?: string[];
   /** The last `switch-source`, with the configured addresses that it replaced. */
-  switched?: { from: string[]; to: string };
+  switched?: { from: string[]; to: object } | undefined;
 }
 
 /** The server whose binlog a timeline mirrors, however many relays lie between. */
@@ -46,6 +46,8 @@ export interface Handover {
   state: string;
   /** Served transactions that a forced switch gave up. */
   lost: string;
+  /** The new master's state, as far as it is known to stand for the same transactions. */
+  kept: string;
   /** The new master may have issued the lost GTIDs again, for other transactions. */
   reused: boolean;
   /** The server ids of readers known not to hold lost transactions, or `all`. */
@@ -65,6 +67,8 @@ export interface TimelineRecord {
   baseNames: string[];
   /** The newest file that has been purged. */
   purgedThrough: string | null;
+  /** GTIDs that the server has executed but that its binlog does not account for, as after a restore from a backup. */
+  unlogged?: string;
   handover: Handover | null;
 }
 

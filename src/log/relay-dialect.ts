@@ -10,6 +10,7 @@ export interface TimelineRow {
   Last_file: string | null;
   End_position: number | null;
   Gtid_state: string;
+  Gtid_unlogged: string;
   /** JSON. */
   Handover: string | null;
 }
@@ -22,18 +23,20 @@ export const TIMELINE_COLUMNS = [
   'Last_file',
   'End_position',
   'Gtid_state',
+  'Gtid_unlogged',
   'Handover',
 ] as const satisfies readonly (keyof TimelineRow)[];
 
 export function describeTimelines(log: Log): TimelineRow[] {
-  return log.timelines.map(({ number, origin, files, end, endState, handover }) => ({
+  return log.timelines.map(({ number, origin, files, end, executed, unlogged, handover }) => ({
     Timeline: number,
     Origin_server_id: origin.serverId,
     Origin_uuid: origin.uuid,
     First_file: files[0]?.name ?? null,
     Last_file: end?.file ?? null,
     End_position: end?.offset ?? null,
-    Gtid_state: endState.toString(),
+    Gtid_state: executed.toString(),
+    Gtid_unlogged: unlogged.toString(),
     Handover: handover && JSON.stringify(handover),
   }));
 }

@@ -4,7 +4,6 @@ import type { Flavor } from '../binlog/flavor.ts';
 import { flavors } from '../binlog/flavors.ts';
 import type { GtidState } from '../binlog/gtid.ts';
 import { type Position, parseFileName } from '../binlog/position.ts';
-import type { LogContext } from './context.ts';
 import { withFile } from './disk.ts';
 import { WriteFailed } from './errors.ts';
 import { FileWriter, type WriterPlace } from './file-writer.ts';
@@ -86,6 +85,37 @@ export class Timeline {
   /** The state of this server's binlog, as far as it is served. */
   get endState(): GtidState {
     return this.newest?.endState ?? this.flavor.parseState('');
+  }
+
+  /** What a GTID reader must have from elsewhere. */
+  get unlogged(): GtidState {
+    return this.flavor.parseState(this.record.value.unlogged ?? '');
+  }
+
+  /** All that a reader has at the end of this timeline, which first repeats transactions of the one before. */
+  get executed(): GtidState {
+    const { handover, unlogged } = this.record.value;
+    const state = handover ? this.flavor.parseState(handover.state).union(this.endState) : this.endState;
+    return unlogged ? state.union(this.unlogged) : state;
+  }
+
+  /** `purged` is what the server cannot supply, read while it still had this timeline's newest file. */
+  async noteUnlogged(purged: GtidState): Promise<void> {
+    const unlogged = purged.subtract(this.endState).union(this.unlogged);
+    if (!this.unlogged.contains(unlogged)) await this.record.update(() => ({ unlogged: unlogged.toString() }));
+  }
+
+  /** Lets these readers in although they may hold GTIDs that the new master has reused. */
+  admit(serverIds: number[] | 'all'): Promise<void> {
+    return this.record.update(({ handover }) => {
+      if (!handover || handover.admitted === 'all') return {};
+      return {
+        handover: {
+          ...handover,
+          admitted: serverIds === 'all' ? 'all' : [...new Set([...handover.admitted, ...serverIds])],
+        },
+      };
+    });
   }
 
   /** Orders names of this timeline; NaN when one has a base name that it has never used. */

@@ -71,6 +71,7 @@ export const mariadb: Flavor = {
   mirrorFlags: SEND_ANNOTATE_ROWS,
   mirrorStatements: [`SET @mariadb_slave_capability = ${GTID_CAPABILITY}`],
   stateVariable: 'gtid_binlog_state',
+  purgedVariable: undefined,
   evictionErrno: 4052,
 
   parseState: (text) => new BinlogState(parseGtidList(text)),

@@ -16,8 +16,6 @@ export function domainGtidOf(source: string, sequence: bigint): DomainGtid {
   return { domain: Number(source.slice(0, dash)), server: Number(source.slice(dash + 1)), sequence };
 }
 
-export class DuplicateDomain extends MalformedGtid {}
-
 /** Reads `0-1-5,1-2-9` in any spacing. */
 export function parseGtidList(text: string): DomainGtid[] {
   if (text.trim() === '') return [];
@@ -26,6 +24,7 @@ export function parseGtidList(text: string): DomainGtid[] {
       /^(\d{1,10})-(\d{1,10})-(\d{1,20})$/.exec(part.trim())?.slice(1).map(BigInt) ?? [];
     if (domain === undefined || domain >= 2n ** 32n || server! >= 2n ** 32n || sequence! >= 2n ** 64n) {
       throw new MalformedGtid(
+        1941,
         `Could not parse GTID list: ${excerpt(part)} is not domain-server-sequence, as in 0-1-42.`,
       );
     }
@@ -40,7 +39,7 @@ export function parseReplicaPosition(text: string): Map<number, DomainGtid> {
     const other = position.get(gtid.domain);
     if (other) {
       const pair = `${formatDomainGtid(gtid)} and ${formatDomainGtid(other)}`;
-      throw new DuplicateDomain(`GTID ${pair} conflict (duplicate domain id ${gtid.domain})`);
+      throw new MalformedGtid(1943, `GTID ${pair} conflict (duplicate domain id ${gtid.domain})`);
     }
     position.set(gtid.domain, gtid);
   }

@@ -46,6 +46,7 @@ export const mysql: Flavor = {
   mirrorFlags: 0,
   mirrorStatements: [],
   stateVariable: 'gtid_executed',
+  purgedVariable: 'gtid_purged',
   evictionErrno: 1236,
 
   parseState: (text) => GtidSet.parse(text),

@@ -39,5 +39,5 @@ export function decodeGtidSet(bytes: Buffer): GtidSet {
 }
 
 function malformed(cause: string): MalformedGtid {
-  return new MalformedGtid(`Malformed GTID set encoding: ${cause}.`);
+  return new MalformedGtid(1773, `Malformed GTID set encoding: ${cause}.`);
 }

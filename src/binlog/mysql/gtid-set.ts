@@ -150,5 +150,8 @@ function parseRange(text: string): Interval {
 }
 
 function malformed(part: string, expected: string): MalformedGtid {
-  return new MalformedGtid(`Malformed GTID set: ${excerpt(part)} is not ${expected}. Write it as uuid:1-5:7,uuid:1-3.`);
+  return new MalformedGtid(
+    1772,
+    `Malformed GTID set: ${excerpt(part)} is not ${expected}. Write it as uuid:1-5:7,uuid:1-3.`,
+  );
 }

@@ -1,0 +1,182 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { FIRST_EVENT_OFFSET } from '../binlog/event.ts';
+import { comparePositions, type Position } from '../binlog/position.ts';
+import { type DumpStream, openDump } from '../client/dump-stream.ts';
+import { type LinkReport, readLinkReport } from '../log/relay-dialect.ts';
+import type { Timeline } from '../log/timeline.ts';
+import { isDumpRefusal, UpstreamError } from './errors.ts';
+import type { Lag } from './lag.ts';
+import { Mirror } from './mirror.ts';
+import type { UpstreamOptions } from './options.ts';
+import { Overlap } from './overlap.ts';
+import { provenSuccessor } from './resume.ts';
+import { type Dial, type History, readVariables, SourceServer } from './source-server.ts';
+import type { UpstreamStatus } from './status.ts';
+
+const PARENT_POLL_MS = 1000;
+/** Settings that bear on the binlog take effect with a new file; a backlog brings many in a row. */
+const REFRESH_AFTER_MS = 1000;
+
+export interface LinkContext {
+  options: UpstreamOptions;
+  lag: Lag;
+  counters: UpstreamStatus['counters'];
+  /** Whether there is another address to move to. */
+  hasAlternatives: boolean;
+  signal: AbortSignal;
+  onStreaming(): void;
+}
+
+/** One run of mirroring from one address, with the side queries that go with it. */
+export class Link {
+  readonly server: SourceServer;
+  readonly history: History;
+  readonly dial: Dial;
+  stream: DumpStream | undefined;
+  parent: LinkReport | undefined;
+  semiSyncEnabled: boolean | undefined;
+  readonly #context: LinkContext;
+  readonly #timeline: Timeline;
+  #mirror: Mirror | undefined;
+  #backlogBytes = 0;
+  #refreshTimer: NodeJS.Timeout | undefined;
+
+  constructor(context: LinkContext, timeline: Timeline, server: SourceServer, history: History) {
+    this.#context = context;
+    this.#timeline = timeline;
+    this.server = server;
+    this.history = history;
+    this.dial = server.dialer(history);
+    this.parent = server.link;
+    this.semiSyncEnabled = server.semiSyncEnabled;
+  }
+
+  get catchUp(): UpstreamStatus['catchUp'] {
+    const mirror = this.#mirror;
+    if (!mirror || mirror.isIdle || mirror.bytes >= this.#backlogBytes) return null;
+    return { doneBytes: mirror.bytes, totalBytes: this.#backlogBytes };
+  }
+
+  async run(): Promise<never> {
+    const timeline = this.#timeline;
+    const { newest } = timeline;
+    const overlap = newest && (await Overlap.ofLastEvent(newest));
+    try {
+      return await this.#mirrorFrom(this.server, overlap ?? timeline.record.value.firstFile);
+    } catch (error) {
+      const isCutShort = overlap?.isProven
+        ? isDumpRefusal(error)
+        : error instanceof UpstreamError && !overlap?.isSameFile;
+      if (!isCutShort) throw error;
+      await timeline.writer?.settle();
+      const next = await provenSuccessor(timeline, this.server, this.history);
+      if (!next) throw error;
+      this.#context.options.logger.warn(
+        `The source cannot send the end of ${timeline.newest!.name}, but ${next} follows it with no gap.`,
+      );
+      return await this.#mirrorFrom(await SourceServer.inspect(this.dial), next);
+    } finally {
+      clearTimeout(this.#refreshTimer);
+    }
+  }
+
+  /** `from` is the overlap to prove, or the name of a file to begin with. */
+  async #mirrorFrom(server: SourceServer, from: Overlap | string): Promise<never> {
+    const { options, lag, counters } = this.#context;
+    const { log } = options;
+    const timeline = this.#timeline;
+    const overlap = typeof from === 'string' ? undefined : from;
+    const position = typeof from === 'string' ? { file: from, offset: FIRST_EVENT_OFFSET } : from.position;
+    const semiSync = options.semiSync && server.semiSyncEnabled !== undefined;
+    if (semiSync && overlap) {
+      // The request itself counts as an acknowledgement, which must never reach a master with another history.
+      const trial = new Overlap(overlap.file, position.offset);
+      const difference = await trial.check(this.dial);
+      overlap.isSameFile = difference !== undefined && trial.isSameFile;
+      if (difference) throw difference;
+    }
+
+    await server.select(this.history);
+    const purged = await server.purged(this.history);
+    const clockSkewMs = await server.clockSkew();
+    this.#backlogBytes = bytesAfter(timeline.end ?? position, (await server.files()) ?? []);
+    const { serverId, uuid } = log.identity;
+    const dump = { position, serverId, uuid, semiSync, report: options.report?.(), bytesPerSecond: options.rateLimit };
+    this.stream = await openDump(server.connection, dump);
+
+    this.#mirror = new Mirror({
+      log,
+      timeline,
+      stream: this.stream,
+      overlap,
+      lag,
+      clockSkewMs,
+      onProven: async () => {
+        await log.rememberSource(server.info);
+        if (overlap) await timeline.noteUnlogged(purged);
+        this.#context.onStreaming();
+      },
+      onNewFile: () => {
+        this.#refreshTimer ??= setTimeout(() => void this.#refresh(), REFRESH_AFTER_MS);
+      },
+      onAcknowledged: () => {
+        counters.acknowledgements++;
+        this.semiSyncEnabled = true;
+      },
+    });
+    let parentFault: unknown;
+    if (server.link) {
+      this.#watchParent().catch((error: unknown) => {
+        parentFault = error;
+        server.connection.destroy();
+      });
+    }
+    return this.#mirror.run().catch((error: unknown) => {
+      throw parentFault ?? error;
+    });
+  }
+
+  /** Reads the source's variables again. A failure is left to the next file or connection. */
+  async #refresh(): Promise<void> {
+    const { log, logger } = this.#context.options;
+    try {
+      const server = await SourceServer.inspect(this.dial);
+      const [purged, files] = [await server.purged(this.history), await server.files()];
+      await server.connection.close();
+      if (server.variables.server_id !== this.server.variables.server_id) return;
+      this.semiSyncEnabled = server.semiSyncEnabled;
+      await log.rememberSource(server.info);
+      if (files?.some(({ file }) => file === this.#timeline.newest?.name)) await this.#timeline.noteUnlogged(purged);
+    } catch (error) {
+      logger.debug(`Could not read the source's variables again: ${(error as Error).message}`);
+    } finally {
+      this.#refreshTimer = undefined;
+    }
+  }
+
+  /** A parent relay sends heartbeats even when it is cut off itself, so it is asked how it fares. */
+  async #watchParent(): Promise<void> {
+    const { options, lag, hasAlternatives, signal } = this.#context;
+    const connection = await this.dial();
+    for (;;) {
+      await delay(PARENT_POLL_MS, undefined, { signal });
+      this.parent = readLinkReport(await readVariables(connection, 'binrelay%')) ?? this.parent!;
+      lag.inheritedSeconds = this.parent.lagSeconds;
+      if (this.parent.chain.includes(options.log.identity.uuid)) {
+        throw new UpstreamError('SOURCE_LOOP', 'The source has begun to read from this relay.');
+      }
+      if (hasAlternatives && !this.parent.reachesMaster && this.#mirror?.isIdle) {
+        throw new UpstreamError('SOURCE_BEHIND', 'The source is a relay that has lost its own source.');
+      }
+    }
+  }
+}
+
+function bytesAfter(position: Position, ends: readonly Position[]): number {
+  return ends
+    .filter((end) => comparePositions(end, position) > 0)
+    .reduce(
+      (bytes, end) => bytes + end.offset - (end.file === position.file ? position.offset : FIRST_EVENT_OFFSET),
+      0,
+    );
+}

@@ -1,0 +1,26 @@
+import { parseFileName } from '../binlog/position.ts';
+import type { LogFile } from '../log/log-file.ts';
+import type { Timeline } from '../log/timeline.ts';
+import { readFileHead } from './side-dump.ts';
+import type { SourceServer, History } from './source-server.ts';
+
+function successorName({ name, summary }: LogFile): string {
+  const { base, number } = parseFileName(name)!;
+  return summary.next ?? `${base}.${String(number + 1).padStart(name.length - base.length - 1, '0')}`;
+}
+
+/**
+ * The source cannot send the end of the newest stored file: it has purged the file, or crashed in the middle of an
+ * event. Gives the name of the next file if that provably follows with no transaction in between.
+ */
+export async function provenSuccessor(
+  timeline: Timeline,
+  server: SourceServer,
+  history: History,
+): Promise<string | undefined> {
+  const { newest } = timeline;
+  if (!newest || !(newest.summary.next || server.flavor.usesGtids(server.variables))) return undefined;
+  const head = await readFileHead(server.dialer(history), successorName(newest));
+  const follows = head?.format.serverId === newest.format.serverId && head.startState.equals(newest.endState);
+  return follows ? head.name : undefined;
+}

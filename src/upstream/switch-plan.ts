@@ -1,0 +1,165 @@
+import { FIRST_EVENT_OFFSET } from '../binlog/event.ts';
+import type { GtidState } from '../binlog/gtid.ts';
+import type { Position } from '../binlog/position.ts';
+import { firstBeyond, lastCheckpoint, lastTransactionBoundary } from '../log/lookup.ts';
+import type { Handover } from '../log/metadata.ts';
+import type { Timeline } from '../log/timeline.ts';
+import { Overlap } from './overlap.ts';
+import { provenSuccessor } from './resume.ts';
+import { type FileHead, readFileHead } from './side-dump.ts';
+import { type Dial, type History, readBinlogEnd, type SourceServer, sameOrigin } from './source-server.ts';
+import type { SwitchReport, SwitchRequest } from './status.ts';
+
+export interface SwitchPlan extends Omit<SwitchReport, 'applied'> {
+  /** For a new timeline. */
+  start?: { firstFile: string; unlogged: string; handover: Handover };
+}
+
+/** Where GTID readers leave the old timeline, and what the new master is known to share with it. */
+interface Cut {
+  from: Position | null;
+  state: GtidState;
+  kept: GtidState;
+}
+
+function refused(message: string, missing = ''): SwitchPlan {
+  return { verdict: 'refused', message, missing, firstFile: null };
+}
+
+/** Works out whether, and from where, a server continues what the relay has served. It changes nothing. */
+export async function planSwitch(
+  timeline: Timeline,
+  server: SourceServer,
+  history: History,
+  request: SwitchRequest,
+): Promise<SwitchPlan> {
+  const { flavor } = timeline;
+  const name = `Server ${history.origin.serverId}`;
+  if (server.flavor !== flavor)
+    return refused(`${name} is ${server.flavor.name} and the stored log is ${flavor.name}. Use a new data directory.`);
+  const dial = server.dialer(history);
+  await server.select(history);
+
+  const isSameServer = sameOrigin(history.origin, timeline.origin);
+  if (isSameServer) {
+    const overlap = timeline.newest && (await Overlap.ofLastEvent(timeline.newest));
+    if (!(await overlap?.check(dial)) || (!overlap?.isSameFile && (await provenSuccessor(timeline, server, history)))) {
+      return {
+        verdict: 'same-history',
+        message: `${name} has the history that the relay holds.`,
+        missing: '',
+        firstFile: null,
+      };
+    }
+  }
+  const usesGtids = flavor.usesGtids(server.variables) && endsWithGtid(timeline);
+  if (!usesGtids && !request.position) {
+    return refused(
+      `${name} is a new master, and without GTIDs nothing shows where it takes over. Give that file and position with --position.`,
+    );
+  }
+
+  const served = timeline.executed;
+  const cut = isSameServer
+    ? await cutByBytes(timeline, dial, await server.purged(history))
+    : await cutByGtids(timeline, await server.state(history));
+  const lost = served.subtract(cut.kept).toString();
+  if (!request.force && isSameServer) {
+    return refused(
+      `${name} has lost or replaced part of its binlog, so its GTIDs prove nothing${lost && `: it may lack ${lost}`}. ` +
+        'Promote a replica that has everything, or accept the loss with --force.',
+      lost,
+    );
+  }
+  if (!request.force && lost) {
+    return refused(
+      `${name} lacks ${lost}. Let it replicate from the relay until it has them, or accept the loss with --force.`,
+      lost,
+    );
+  }
+
+  const purged = await server.purged(history);
+  const first = request.position
+    ? await readFileHead(dial, request.position.file)
+    : await findFirstFile(server, dial, cut.state);
+  if (!first)
+    return refused(`${name} has no binlog file ${request.position?.file ?? 'at all'}. Check SHOW BINARY LOGS there.`);
+  const gap = first.startState.union(purged).subtract(served).toString();
+  if (gap && usesGtids && !request.force) {
+    return refused(
+      `${name} cannot supply ${gap}, which the relay lacks. Switch to a server that still has them in its binlog, ` +
+        'or use --force, after which only replicas that have them can follow.',
+    );
+  }
+
+  const handover: Handover = {
+    from: cut.from,
+    state: cut.state.toString(),
+    lost,
+    kept: cut.kept.toString(),
+    reused: isSameServer && lost !== '',
+    admitted: [],
+    resume: request.position ?? null,
+    sourceEnd: (await readBinlogEnd(server.connection)) ?? null,
+  };
+  const finding = lost
+    ? `lacks ${lost}, which is given up`
+    : usesGtids
+      ? 'has everything that the relay has served'
+      : 'takes over where you said';
+  return {
+    verdict: 'new-timeline',
+    message: `${name} ${finding}; a new timeline begins with its ${first.name}.`,
+    missing: lost,
+    firstFile: first.name,
+    start: { firstFile: first.name, unlogged: purged.subtract(first.startState).toString(), handover },
+  };
+}
+
+/** False when the newest transactions are anonymous, so that a GTID state says nothing of them. */
+function endsWithGtid({ files }: Timeline): boolean {
+  const file = files.findLast(({ summary }) => summary.maxTime !== null);
+  return !file || !file.startState.contains(file.endState);
+}
+
+async function cutByGtids(timeline: Timeline, candidate: GtidState): Promise<Cut> {
+  const served = timeline.executed;
+  if (candidate.contains(served)) return { from: timeline.end ?? null, state: served, kept: candidate };
+  const point = await firstBeyond(timeline.files, candidate);
+  const shared = served.intersect(candidate).union(candidate.intersect(served));
+  if (!point) return { from: null, state: shared, kept: candidate };
+  const state = point.state.union(timeline.unlogged.intersect(candidate));
+  return { from: { file: point.file.name, offset: point.offset }, state, kept: candidate };
+}
+
+/** For a server that may have issued GTIDs twice, only equal bytes show equal transactions. */
+async function cutByBytes(timeline: Timeline, dial: Dial, purged: GtidState): Promise<Cut> {
+  for (const file of timeline.files.toReversed()) {
+    const overlap = new Overlap(file, FIRST_EVENT_OFFSET);
+    await overlap.check(dial);
+    if (overlap.matched <= FIRST_EVENT_OFFSET + file.format.event.length) continue;
+    const start = await lastCheckpoint(file, ({ offset }) => offset <= overlap.matched);
+    const point = await lastTransactionBoundary(file, start, overlap.matched);
+    const state = point.state.union(timeline.unlogged);
+    return { from: { file: file.name, offset: point.offset }, state, kept: state };
+  }
+  // No file in common: what it claims to have had before its oldest file is all that can be the same.
+  const claimed = (await readFileHead(dial, ''))?.startState.union(purged) ?? purged;
+  return {
+    ...(await cutByGtids(timeline, claimed)),
+    kept: claimed.intersect(timeline.executed).union(timeline.executed.intersect(claimed)),
+  };
+}
+
+/** The newest file before which the server logged nothing outside `state`; else its oldest. */
+async function findFirstFile(server: SourceServer, dial: Dial, state: GtidState): Promise<FileHead | undefined> {
+  const files = (await server.files()) ?? [];
+  let found: FileHead | undefined;
+  // The newest file nearly always is the one, so the search tries it first.
+  for (let [low, high, probe] = [0, files.length, files.length - 1]; low < high; probe = (low + high) >>> 1) {
+    const head = await readFileHead(dial, files[probe]!.file);
+    if (head && state.contains(head.startState)) [found, low] = [head, probe + 1];
+    else high = probe;
+  }
+  return found ?? readFileHead(dial, '');
+}
