@@ -33,7 +33,10 @@ export function damaged(object: string, what: string): ArchiveError {
 }
 
 export function missing(object: string): ArchiveError {
-  return new ArchiveError('ARCHIVE_OBJECT_MISSING', `The archive has no object ${object}: it expired or was deleted.`);
+  return new ArchiveError(
+    'ARCHIVE_OBJECT_MISSING',
+    `The archive has no object ${object}: it expired, was deleted or never arrived.`,
+  );
 }
 
 /** Turns a missing or damaged object into undefined. */

@@ -2,7 +2,7 @@ import { Slots } from '../slots.ts';
 import { type ArchiveAccess, verify } from './archive-file.ts';
 import { isLost, missing, unlessLost } from './errors.ts';
 import { countExpired, entriesOf, type History, mergeHistories, readHistories } from './history.ts';
-import { listManifests, manifestKey, readManifest, replaceManifest } from './manifest.ts';
+import { listManifests, manifestKey, readManifest, replaceManifest, stemOf } from './manifest.ts';
 import { deletePacked } from './packed-file.ts';
 import type { ObjectStore } from './stores/object-store.ts';
 
@@ -90,8 +90,11 @@ export async function verifyArchive(
     entries.map(({ id }) => id),
     histories.map(({ expiredThrough }) => expiredThrough),
   );
-  const kept = entries.slice(expired);
-  for (const { id } of kept) if (!manifests.has(id)) report.problems.push(missing(manifestKey(id)).message);
+  const stems = new Set([...manifests.keys()].map(stemOf));
+  for (const { id, receipt } of entries.slice(expired)) {
+    const isThere = receipt ? manifests.has(id) : stems.has(stemOf(id));
+    if (!isThere) report.problems.push(missing(manifestKey(id)).message);
+  }
   for (const id of manifests.keys()) {
     try {
       const { packed } = await readManifest(store, id);
@@ -101,7 +104,8 @@ export async function verifyArchive(
       if (!isLost(error)) throw error;
       report.problems.push(error.message);
     }
-    onProgress?.(++report.files, manifests.size);
+    report.files++;
+    onProgress?.(report.files, manifests.size);
   }
   return report;
 }
