@@ -6,6 +6,7 @@ export type EncryptionErrorCode =
 
 export class EncryptionError extends Error {
   readonly code: EncryptionErrorCode;
+  readonly needsOperator = true;
 
   constructor(code: EncryptionErrorCode, message: string) {
     super(message);

@@ -33,6 +33,7 @@ export interface RetentionOptions {
 }
 
 const TICK_MS = 1000;
+const HELD_BACK_AFTER_MS = 5000;
 const REPEAT_WARNING_MS = 10 * 60_000;
 
 /** Deletes local files, oldest first, as the policy or an operator asks. */
@@ -47,6 +48,7 @@ export class Retention {
   readonly #warnedAt = new Map<string, number>();
   #space = { freeBytes: 0, totalBytes: 0 };
   #spared: PurgeResult['spared'];
+  #sparedSince = 0;
   #timer: NodeJS.Timeout | undefined;
   #enforcing: Promise<void> | undefined;
 
@@ -102,9 +104,11 @@ export class Retention {
         (file, freed) => disk.localBytes - freed > limit || this.#now() - file.summary.sealedAt! >= maxAgeMs,
         (freed) => disk.localBytes - freed > hardMaxSizeBytes,
       );
+      if (spared?.file !== this.#spared?.file) this.#sparedSince = this.#now();
       this.#spared = spared;
-      if (spared) this.#warn('spared', `${spared.file} has expired but is kept: ${spared.reason}`);
-      const { warning } = forecastDisk(policy, this.#disk(), spared?.reason);
+      const heldBack = this.#heldBack();
+      if (heldBack) this.#warn('spared', `${spared?.file} has expired but is kept: ${heldBack}`);
+      const { warning } = forecastDisk(policy, this.#disk(), heldBack);
       if (warning) this.#warn('disk', warning);
     });
   }
@@ -206,6 +210,11 @@ export class Retention {
       .catch(() => ({ freeBytes: Number.MAX_SAFE_INTEGER, totalBytes: 0 }));
   }
 
+  /** A file that waits a moment for its upload, or for a reader to finish it, is no news. */
+  #heldBack(): string | undefined {
+    return this.#now() - this.#sparedSince >= HELD_BACK_AFTER_MS ? this.#spared?.reason : undefined;
+  }
+
   #disk(): DiskFacts {
     const localBytes = this.#options.log.files.reduce((bytes, file) => bytes + (file.isLocal ? file.size : 0), 0);
     return { ...this.#space, localBytes, bytesPerSecond: this.#rate.bytesPerSecond };
@@ -220,7 +229,7 @@ export class Retention {
   status(): RetentionStatus {
     const { policy } = this.#options;
     const disk = this.#disk();
-    const { fullInSeconds, warning } = forecastDisk(policy, disk, this.#spared?.reason);
+    const { fullInSeconds, warning } = forecastDisk(policy, disk, this.#heldBack());
     return {
       policy,
       localBytes: disk.localBytes,
