@@ -43,6 +43,11 @@ function nonEmpty(value: string): string {
   return value;
 }
 
+function within(value: number, least: number, most: number, range: string): number {
+  if (value < least || value > most) throw new InvalidValue(`must be ${range}`);
+  return value;
+}
+
 /** As in MySQL, a limit of 0 is no limit: it must never be read as "keep nothing". */
 const limit = (kind: string, parse: (text: string) => number): z.ZodType<number | undefined> =>
   field(kind, (value) => (NO_LIMIT.test(value) ? undefined : parse(value)));
@@ -50,7 +55,9 @@ const limit = (kind: string, parse: (text: string) => number): z.ZodType<number 
 export const text = field('text', nonEmpty);
 export const path = field('path', nonEmpty);
 export const toggle = field('switch', parseSwitch);
-export const size = field('size', parseSize);
+export const size = field('size', (value) => within(parseSize(value), 1024, Number.MAX_SAFE_INTEGER, 'at least 1KiB'));
+// Timers overflow at 24 days, and then fire at once.
+export const timeout = field('duration', (value) => within(parseDuration(value), 1, 2 ** 31 - 1, 'from 1ms to 24d'));
 export const duration = field('duration', parseDuration);
 export const sizeLimit = limit('size', parseSize);
 export const ageLimit = limit('duration', parseDuration);

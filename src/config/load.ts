@@ -1,9 +1,10 @@
 import { dirname, resolve } from 'node:path';
 import type { SourceAddress } from '../client/source-url.ts';
 import { ConfigError } from './config-error.ts';
+import { inconsistencies } from './consistency.ts';
 import { type Environment, environmentLayer, fileLayer, flagLayer, type Given, keyName, type Layer } from './layers.ts';
 import { type Config, configSchema } from './schema.ts';
-import { type KeyPath, readText, TomlFile, valueAt } from './toml-file.ts';
+import { type KeyPath, readSecret, TomlFile, valueAt } from './toml-file.ts';
 
 export interface ConfigSources {
   /** Keyed by the name of the setting, such as source.url. */
@@ -13,7 +14,7 @@ export interface ConfigSources {
   file?: string;
   /** The top-level keys that a command uses. The others keep their defaults, and their secrets are not read. */
   only?: readonly (keyof Config)[];
-  warn?(message: string): void;
+  warn?: (message: string) => void;
 }
 
 const idOf = (key: KeyPath): string => JSON.stringify(key);
@@ -27,7 +28,7 @@ function read(given: Given, env: Environment): unknown {
   const source = given.field?.secretFrom?.source;
   if (!source) return given.value;
   const name = String(given.value);
-  if (source === 'file') return readText(name, given.origin()).replace(/[\r\n]+$/, '');
+  if (source === 'file') return readSecret(name, given.origin());
   if (!env[name]) throw new ConfigError(`${given.origin()}: the variable that it names is not set`);
   return env[name];
 }
@@ -88,6 +89,8 @@ export function loadConfig({ flags = {}, env = {}, file = env.BINRELAY_CONFIG, o
       }),
     );
   }
+  const conflicts = [...inconsistencies(parsed.data)].map(({ path, message }) => `${originOf(path)}: ${message}`);
+  if (conflicts.length > 0) throw new ConfigError(...conflicts);
   for (const warning of layers.flatMap((layer) => layer.warnings)) warn?.(warning);
 
   const rankOf = (name: string): number => merged.get(idOf(['source', name]))?.rank ?? -1;

@@ -1,16 +1,23 @@
 /** Every setting, once. Sizes come out in bytes, durations in milliseconds, paths absolute, secrets as text. */
 import { z } from 'zod';
 import { parseSourceUrl } from '../client/source-url.ts';
+import { AddressRanges } from '../downstream/access/address-ranges.ts';
+import { DEFAULT_LIMITS } from '../downstream/limits.ts';
 import { DEFAULT_READER_GRACE_MS } from '../log/retention/types.ts';
 import { parseEndpoint } from './endpoint.ts';
 import * as is from './fields.ts';
 
 const serverUrl = is.field('url', parseSourceUrl);
 
+const addressRange = is.field('range', (value) => {
+  void new AddressRanges([value]); // Throws if it is none.
+  return value;
+});
+
 const start = is.field('oldest|current|FILE', (value) => {
   const word = (['oldest', 'current'] as const).find((known) => known === value.toLowerCase());
   if (word) return word;
-  if (/^[^/\\]+\.\d+$/.test(value)) return { file: value };
+  if (/^[^/\\]+\.\d+$/.test(value)) return value;
   throw new is.InvalidValue(`"${value}" is not oldest, current, or the name of a binlog file such as binlog.000042`);
 });
 
@@ -43,7 +50,9 @@ const tls = z
     cert: is.path.optional().describe('PEM certificate shown to replicas; without it a self-signed one is made once'),
     key: is.path.optional().describe('Its PEM key'),
     ca: is.path.optional().describe('PEM certificates that client certificates are checked against'),
-    require: is.toggle.prefault(false).describe('Refuse logins without TLS, even where the source allows them'),
+    require: is.toggle
+      .optional()
+      .describe('Refuse logins without TLS; without it, the relay does so where the source does'),
   })
   .superRefine(is.together('cert', 'key'));
 
@@ -51,6 +60,32 @@ const account = z.object({
   user: is.text.describe('The user name'),
   password: is.secret.describe('The password'),
   role: is.choice('replica', 'admin').prefault('replica').describe('An admin may also purge, and kill any connection'),
+  hosts: is.list(addressRange).optional().describe('Address ranges that it may log in from; without it, any'),
+  tls: is
+    .choice('optional', 'required', 'certificate')
+    .prefault('optional')
+    .describe('certificate demands a client certificate signed by tls.ca'),
+  certificate_name: is.text.optional().describe('The common name that its client certificate must have'),
+  rules: is.text.optional().describe('The rule set through which it sees the binlog'),
+  passthrough: is.toggle.prefault(false).describe('Send queries that need a real server to the source, as this user'),
+});
+
+const count = is.integer(1, 1_000_000);
+
+const limits = z.object({
+  max_connections: count.prefault(DEFAULT_LIMITS.maxConnections).describe('Connections in all'),
+  max_pending_logins: count.prefault(DEFAULT_LIMITS.maxPendingLogins).describe('Connections not yet logged in'),
+  login_timeout: is.timeout.prefault(`${DEFAULT_LIMITS.loginTimeout / 1000}s`).describe('Time to log in, TLS included'),
+  max_failed_logins: count
+    .prefault(DEFAULT_LIMITS.maxFailedLogins)
+    .describe('Failed logins from one address, which is then refused until the window ends'),
+  failed_login_window: is.timeout
+    .prefault(`${DEFAULT_LIMITS.failedLoginWindow / 1000}s`)
+    .describe('The time in which failed logins are counted'),
+  max_login_packet: is.size.prefault(`${DEFAULT_LIMITS.maxLoginPacket / 1024}KiB`).describe('One packet before login'),
+  max_packet: is.size
+    .prefault(`${DEFAULT_LIMITS.maxPacket / 1024 ** 2}MiB`)
+    .describe('One command after login, and what one compressed frame may inflate to'),
 });
 
 const retention = z.object({
@@ -84,7 +119,7 @@ const rules = z.object({
 });
 
 const syncJob = z.object({
-  name: is.text.describe("The job's name, under which the target keeps its position"),
+  name: is.text.describe("The job's name in logs, metrics and commands"),
   from: serverUrl.describe('The relay or server whose binlog is read'),
   from_password: is.secret.optional().describe('The password, if the URL has none'),
   copy_from: serverUrl.optional().describe('The server to copy the tables from first; without it the job starts now'),
@@ -117,11 +152,13 @@ export const configSchema = z.object({
   compress: is.toggle.prefault(false).describe('Use the compressed protocol to the source'),
   rate_limit: is.rateLimit.optional().describe('The most that the link to the source may carry, such as 20MB/s'),
   cache_size: is.size.prefault('128MB').describe('Memory for the blocks that readers share'),
+  proxy_protocol_from: is.list(addressRange).prefault([]).describe('Load balancers that send a PROXY protocol header'),
   log_level: is.choice('debug', 'info', 'warn', 'error').prefault('info').describe('The least severe level logged'),
   log_format: is.choice('auto', 'json', 'pretty').prefault('auto').describe('auto is pretty on a terminal, else json'),
   source: source.prefault({}),
   admin: admin.prefault({}),
   tls: tls.prefault({}),
+  limits: limits.prefault({}),
   retention: retention.prefault({}),
   archive: archive.prefault({}),
   encryption: encryption.prefault({}),

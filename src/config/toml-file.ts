@@ -27,6 +27,9 @@ export function readText(path: string, what: string): string {
   }
 }
 
+/** Spaces may be part of a secret; the line end that editors and `echo` add is not. */
+export const readSecret = (path: string, what: string): string => readText(path, what).replace(/[\r\n]+$/, '');
+
 export class TomlFile {
   readonly path: string;
   readonly values: Table;

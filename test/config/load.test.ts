@@ -129,6 +129,15 @@ describe('a wrong setting is reported with its key, line and remedy', () => {
       'r.toml:5: rules.eu.exlude: unknown key; did you mean exclude?',
     ],
     ['[tls]\ncert = "c.pem"', 'r.toml:2: tls.cert: needs key too'],
+    [
+      '[rules.eu]\n[[account]]\nuser = "a"\npassword = "x"\nrules = "ue"',
+      'r.toml:5: account.rules: there is no [rules.ue]; did you mean eu?',
+    ],
+    [
+      '[rules.eu]\n[[account]]\nuser = "a"\npassword = "x"\nrules = "eu"\npassthrough = true',
+      expect.stringMatching(/^r.toml:2: account: .*both rules and passthrough/),
+    ],
+    ['\n[rules.eu]\nmask = ["shop.email"]', expect.stringMatching(/^r.toml:2: rules.eu: mask .*database.table.column/)],
     ['retention = "7d"', 'r.toml:1: retention: must be a section: [retention]'],
     [
       '[admin]\ntoken = "a"\ntoken_file = "b"',
