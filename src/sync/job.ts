@@ -38,10 +38,23 @@ export class SyncJob {
     this.#job = job;
     this.#logger = logger.child({ job: name });
     this.#status = {
-      ...{ name, from: describeAddress(from), to: describeAddress(to), marker, state: 'connecting' },
-      ...{ position: null, lagSeconds: null, pendingXa: 0, copy: null, error: null },
-      ...{ transactionsApplied: 0, transactionsSkipped: 0, rowsApplied: 0, rowsCopied: 0 },
-      ...{ ddlApplied: 0, conflicts: 0, reconnects: 0 },
+      name,
+      from: describeAddress(from),
+      to: describeAddress(to),
+      marker,
+      state: 'connecting',
+      position: null,
+      lagSeconds: null,
+      pendingXa: 0,
+      copy: null,
+      error: null,
+      transactionsApplied: 0,
+      transactionsSkipped: 0,
+      rowsApplied: 0,
+      rowsCopied: 0,
+      ddlApplied: 0,
+      conflicts: 0,
+      reconnects: 0,
     };
   }
 

@@ -13,7 +13,7 @@ import {
   until,
   urlOf,
 } from '../support/index.ts';
-import { jobSection, markerSetting, prepareSync, settle, startSite } from '../support/sync.ts';
+import { jobSection, markerSetting, prepareSync, settle, startSite, untilSilent } from '../support/sync.ts';
 import { addressOf, fresh, startJob, startPair } from '../sync/in-process.ts';
 import { Dice } from '../sync/random-tables.ts';
 
@@ -27,6 +27,9 @@ describe.each(await bothFlavors())('%s', (kind) => {
   const onBoth = (...statements: string[]) => Promise.all([a.run(...statements), b.run(...statements)]);
   const rows = async (site: Server, table = 't') =>
     (await site.query(`SELECT * FROM ${table} ORDER BY 1, 2`)).map((row) => Object.values(row).join());
+
+  const checksums = async (site: Server, d: string) =>
+    Object.fromEntries(Object.entries(await site.checksums()).filter(([name]) => name.startsWith(`${d}.`)));
 
   /** Makes a database on both sites, and makes it the default one. */
   async function database(...statements: string[]): Promise<string> {
@@ -243,12 +246,12 @@ describe.each(await bothFlavors())('%s', (kind) => {
       await a.run(
         'INSERT INTO parent VALUES (1, 0), (2, 0)',
         'INSERT INTO child VALUES (10, 1), (20, 2)',
-        ...[
-          'DELETE FROM parent WHERE id = 1',
-          'INSERT INTO parent VALUES (1, 1)',
-          'UPDATE parent SET id = 3 WHERE id = 2',
-        ],
-        ...['SET foreign_key_checks = 0', 'INSERT INTO child VALUES (30, 99)', 'SET foreign_key_checks = 1'],
+        'DELETE FROM parent WHERE id = 1',
+        'INSERT INTO parent VALUES (1, 1)',
+        'UPDATE parent SET id = 3 WHERE id = 2',
+        'SET foreign_key_checks = 0',
+        'INSERT INTO child VALUES (30, 99)',
+        'SET foreign_key_checks = 1',
       );
       await (await job.start()).catchUp();
       await job.stop();
@@ -506,12 +509,10 @@ describe.each(await bothFlavors())('%s', (kind) => {
     test('a copy that is interrupted under writes joins the stream with no gap and no repeat', async () => {
       const d = fresh();
       await a.run(
-        ...[
-          `CREATE DATABASE ${d}`,
-          `USE ${d}`,
-          'CREATE TABLE a_keyless (n INT, m INT)',
-          'CREATE TABLE m_large (id INT PRIMARY KEY, v TEXT)',
-        ],
+        `CREATE DATABASE ${d}`,
+        `USE ${d}`,
+        'CREATE TABLE a_keyless (n INT, m INT)',
+        'CREATE TABLE m_large (id INT PRIMARY KEY, v TEXT)',
         'CREATE TABLE z_parent (id INT PRIMARY KEY, v INT)',
         'CREATE TABLE b_child (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES z_parent (id) ON DELETE CASCADE)',
         `INSERT INTO m_large SELECT n, REPEAT('x', 4000) FROM JSON_TABLE('[${Array(2000).fill(0).join()}]', '$[*]' COLUMNS (n FOR ORDINALITY)) j`,
@@ -534,11 +535,7 @@ describe.each(await bothFlavors())('%s', (kind) => {
       copying = false;
       await writing;
       await job.catchUp();
-      const ours = async (site: Server) =>
-        Object.entries(await site.checksums())
-          .filter(([name]) => name.startsWith(`${d}.`))
-          .sort();
-      expect(await ours(b)).toEqual(await ours(a));
+      expect(await checksums(b, d)).toEqual(await checksums(a, d));
       expect(job.status().reconnects).toBeGreaterThan(0);
       expect(job.logs.match(/Copied \w+\.a_keyless/g)).toHaveLength(1);
     });
@@ -599,21 +596,7 @@ describe.each(await bothFlavors())('%s', (kind) => {
       { source: b, status: sync.job('b-to-a') },
     ];
     await settle(jobs);
-    const ours = async (site: Server) =>
-      Object.entries(await site.checksums())
-        .filter(([name]) => name.startsWith(`${d}.`))
-        .sort();
-    expect(await ours(b)).toEqual(await ours(a));
-
-    // Each job may still store its position once. After that, longer than it ever waits to do so, nothing moves.
-    let last = { ends: '', since: 0 };
-    await until(
-      async () => {
-        const ends = JSON.stringify([await a.position(), await b.position()]);
-        if (ends !== last.ends) last = { ends, since: Date.now() };
-        return Date.now() - last.since > 1200;
-      },
-      { what: 'both binlogs to fall silent', timeoutMs: 20_000 },
-    );
+    expect(await checksums(b, d)).toEqual(await checksums(a, d));
+    await untilSilent(a, b);
   }, 300_000);
 });

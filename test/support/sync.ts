@@ -67,6 +67,19 @@ export async function settle(jobs: Array<{ source: Server; status: () => Row | P
   );
 }
 
+/** Waits until no binlog has grown for longer than a job ever puts off storing its position. */
+export async function untilSilent(...sites: Server[]): Promise<void> {
+  let last = { ends: '', since: 0 };
+  await until(
+    async () => {
+      const ends = JSON.stringify(await Promise.all(sites.map((site) => site.position())));
+      if (ends !== last.ends) last = { ends, since: Date.now() };
+      return Date.now() - last.since > 1200;
+    },
+    { what: 'the binlogs to fall silent', timeoutMs: 20_000 },
+  );
+}
+
 /** A `binrelay sync` process. */
 export class SyncProcess {
   readonly directory = scratchDirectory('sync');

@@ -32,8 +32,13 @@ export class Job {
     { rules, copy, ...more }: Settings = {},
   ) {
     this.options = {
-      ...{ name: fresh('job'), from: addressOf(source), to: addressOf(target), marker: fresh('m') },
-      ...{ ddl: true, onConflict: 'stop', stateDatabase: 'binrelay' },
+      name: fresh('job'),
+      from: addressOf(source),
+      to: addressOf(target),
+      marker: fresh('m'),
+      ddl: true,
+      onConflict: 'stop',
+      stateDatabase: 'binrelay',
       copyFrom: copy ? addressOf(source) : undefined,
       rules: rules && new Rules(rules),
       ...more,

@@ -29,7 +29,7 @@ export class Dice {
 export interface ColumnType {
   type: string;
   /** SQL for a value. */
-  value(dice: Dice): string;
+  value: (dice: Dice) => string;
   canBeKey?: boolean;
 }
 
@@ -87,8 +87,15 @@ const oneOf = (type: string, values: string[], canBeKey = false): ColumnType => 
 });
 
 const JSON_VALUES = [
-  ...['null', '[]', '{}', '"x"', '1', '-1.5', '{"b": [1, 2.5, true, null, {"é": "😀\\n\\"\'"}], "a": 1e300}'],
-  ...['[9223372036854775807, 18446744073709551615, -9223372036854775808, 4294967296, 0.1]', '{"__proto__":  1}'],
+  'null',
+  '[]',
+  '{}',
+  '"x"',
+  '1',
+  '-1.5',
+  '{"b": [1, 2.5, true, null, {"é": "😀\\n\\"\'"}], "a": 1e300}',
+  '[9223372036854775807, 18446744073709551615, -9223372036854775808, 4294967296, 0.1]',
+  '{"__proto__":  1}',
 ].map(utf8);
 
 const SHAPES = ['POINT(1.5 -2)', 'LINESTRING(0 0,1e10 0.1)', 'POLYGON((0 0,4 0,4 4,0 0))', 'MULTIPOINT(1 1,2 2)'];
@@ -100,7 +107,11 @@ export function columnTypes(charsets: string[]): ColumnType[] {
   return [
     ...Object.entries(widths).flatMap(([name, bits]) => [integer(name, bits, false), integer(name, bits, true)]),
     oneOf('INT(8) ZEROFILL', ['0', '42']),
-    ...[decimal(65, 30), decimal(65, 0), decimal(10, 2), decimal(9, 9), decimal(1, 0)],
+    decimal(65, 30),
+    decimal(65, 0),
+    decimal(10, 2),
+    decimal(9, 9),
+    decimal(1, 0),
     oneOf('FLOAT', ['0.1', '3.4028234e38', '-1.17549435e-38', '1e-45', '16777217', '1.2345678', '0']),
     oneOf('FLOAT(7,3)', ['1234.567', '-0.001']),
     oneOf('DOUBLE', ['0.1', '1.7976931348623157e308', '-2.2250738585072014e-308', '5e-324', '0.30000000000000004e0']),
@@ -209,7 +220,7 @@ export class RandomTable {
         : value;
     const normalise = (value: unknown, i: number) =>
       acrossFlavors && this.columns[i]?.type === 'JSON' && value !== null
-        ? [JSON.parse(String(value), sortKeys)]
+        ? [JSON.parse(value as string, sortKeys)]
         : value;
     return rows.map((row) => JSON.stringify(Object.values(row).map(normalise))).sort();
   }

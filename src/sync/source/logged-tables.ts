@@ -11,9 +11,21 @@ import type { Mapper, TableMapping } from '../mapping.ts';
 import { type Cell, type Field, type FieldKind, nameOf, type TableName } from '../values/cells.ts';
 
 const KINDS: Readonly<Record<ColumnKind, FieldKind>> = {
-  ...{ integer: 'number', bit: 'number', year: 'number', decimal: 'number', float: 'float', double: 'float' },
-  ...{ date: 'temporal', time: 'temporal', datetime: 'temporal', timestamp: 'temporal' },
-  ...{ enum: 'enum', set: 'text', string: 'text', geometry: 'bytes', json: 'json' },
+  integer: 'number',
+  bit: 'number',
+  year: 'number',
+  decimal: 'number',
+  float: 'float',
+  double: 'float',
+  date: 'temporal',
+  time: 'temporal',
+  datetime: 'temporal',
+  timestamp: 'temporal',
+  enum: 'enum',
+  set: 'text',
+  string: 'text',
+  geometry: 'bytes',
+  json: 'json',
 };
 const WIDE_COMMAS: Readonly<Record<string, string>> = { ucs2: '\0,', utf16: '\0,', utf16le: ',\0', utf32: '\0\0\0,' };
 const EMPTY = Buffer.alloc(0);
@@ -29,7 +41,7 @@ export class LoggedTable implements TableName {
   readonly #dialect: RowDialect;
   readonly #mapper: Mapper;
   #map: TableMap | undefined;
-  #reader: { mapping: TableMapping; cells(row: Row): Cell[] } | undefined;
+  #reader: { mapping: TableMapping; cells: (row: Row) => Cell[] } | undefined;
 
   constructor(event: Buffer, dialect: RowDialect, mapper: Mapper) {
     ({ database: this.database, table: this.table } = decodeTableNames(event));

@@ -18,9 +18,18 @@ import type { Snapshots } from './snapshots.ts';
 
 /** The SQL modes that bear on DDL and have the same bit in both flavours. */
 const SQL_MODE_BITS = Object.entries({
-  ...{ REAL_AS_FLOAT: 0, PIPES_AS_CONCAT: 1, ANSI_QUOTES: 2, IGNORE_SPACE: 3, NO_UNSIGNED_SUBTRACTION: 6 },
-  ...{ NO_AUTO_VALUE_ON_ZERO: 19, NO_BACKSLASH_ESCAPES: 20, STRICT_TRANS_TABLES: 21, STRICT_ALL_TABLES: 22 },
-  ...{ ALLOW_INVALID_DATES: 25, HIGH_NOT_PRECEDENCE: 29, NO_ENGINE_SUBSTITUTION: 30 },
+  REAL_AS_FLOAT: 0,
+  PIPES_AS_CONCAT: 1,
+  ANSI_QUOTES: 2,
+  IGNORE_SPACE: 3,
+  NO_UNSIGNED_SUBTRACTION: 6,
+  NO_AUTO_VALUE_ON_ZERO: 19,
+  NO_BACKSLASH_ESCAPES: 20,
+  STRICT_TRANS_TABLES: 21,
+  STRICT_ALL_TABLES: 22,
+  ALLOW_INVALID_DATES: 25,
+  HIGH_NOT_PRECEDENCE: 29,
+  NO_ENGINE_SUBSTITUTION: 30,
 });
 const NO_FOREIGN_KEY_CHECKS = 1 << 26;
 /** Among MariaDB's session flags. */
@@ -130,7 +139,7 @@ export class StatementJudge {
     if (verdict.action === 'refuse') throw stop(`A DDL statement cannot be translated safely: ${verdict.reason}.`);
     if (copied.length > 0)
       throw stop('A DDL statement ran during the first copy, which holds only a part of its effect.');
-    const [{ database = '' } = {}] = objects;
+    const database = objects[0]?.database ?? '';
     if (kind === 'database' && parse(logged).verb === 'DROP' && !this.#rules.coversWholeDatabase(database)) {
       throw stop('A database was dropped, and on the target it may hold tables that the rules leave out.');
     }

@@ -36,9 +36,18 @@ const CASCADES_ARE_LOGGED = 0x10;
 const CONTROL = /^(?:(BEGIN|COMMIT|ROLLBACK)$|(SAVEPOINT|ROLLBACK TO|XA START|XA END|XA COMMIT|XA ROLLBACK) )/;
 const LONGEST_CONTROL = 1024;
 const CARRY_NO_CHANGE: ReadonlySet<number> = new Set([
-  ...[EventType.Gtid, EventType.AnonymousGtid, EventType.TaggedGtid, EventType.MariadbGtid],
-  ...[EventType.Xid, EventType.XaPrepare, EventType.Intvar, EventType.Rand, EventType.UserVar],
-  ...[EventType.TransactionContext, EventType.ViewChange, EventType.Ignorable],
+  EventType.Gtid,
+  EventType.AnonymousGtid,
+  EventType.TaggedGtid,
+  EventType.MariadbGtid,
+  EventType.Xid,
+  EventType.XaPrepare,
+  EventType.Intvar,
+  EventType.Rand,
+  EventType.UserVar,
+  EventType.TransactionContext,
+  EventType.ViewChange,
+  EventType.Ignorable,
 ]);
 
 /** A transaction-control statement, as the server words it. */
