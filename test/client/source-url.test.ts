@@ -52,7 +52,7 @@ test('any escaped password comes through, and is not in the description', () => 
 
 test('an unescaped password is either taken as typed or refused without being shown', () => {
   const passwords = fc
-    .array(fc.constantFrom(...'@/?#:=&% 1', 'SECRET'), { maxLength: 8 })
+    .array(fc.constantFrom(...'@/?#:=&% 1'.split(''), 'SECRET'), { maxLength: 8 })
     .map((parts) => parts.join(''));
   const check = fc.property(passwords, (password) => {
     fc.pre(!password.includes('%11'));

@@ -5,6 +5,7 @@ import { parseSourceUrl } from '../../src/client/source-url.ts';
 import { checkJobs } from '../../src/sync/check.ts';
 import { compareJob } from '../../src/sync/compare.ts';
 import {
+  availableServers,
   bothFlavors,
   onCleanup,
   type Server,
@@ -17,7 +18,7 @@ import { jobSection, markerSetting, prepareSync, settle, startSite, untilSilent 
 import { addressOf, fresh, startJob, startPair } from '../sync/in-process.ts';
 import { Dice } from '../sync/random-tables.ts';
 
-describe.each(await bothFlavors())('%s', (kind) => {
+describe.each(await (process.env.TEST_SERVERS ? availableServers() : bothFlavors()))('%s', (kind) => {
   let a: Server;
   let b: Server;
   beforeAll(async () => {
