@@ -3,6 +3,15 @@ import { ingestRows, semiSyncRow } from './ingest-rows.ts';
 import { liveRows } from './live-rows.ts';
 import type { BenchRow } from './row.ts';
 import { storeRows } from './store-rows.ts';
+import { syncRows } from './sync.ts';
 
 /** In the order in which they run. Live rows add to the shared site's log, so they come after those that read it. */
-export const ROWS: BenchRow[] = [...catchUpRows, ...ingestRows, ...liveRows, ...shapeRows, semiSyncRow, ...storeRows];
+export const ROWS: BenchRow[] = [
+  ...catchUpRows,
+  ...ingestRows,
+  ...liveRows,
+  ...shapeRows,
+  semiSyncRow,
+  ...storeRows,
+  ...syncRows,
+];
