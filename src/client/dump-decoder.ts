@@ -104,6 +104,7 @@ export class DumpDecoder {
     const chunk = this.#chunk;
     const event = packet + PACKET_HEADER_LENGTH + this.#prefixLength;
     if (this.#opening || !this.#format || chunk[packet + PACKET_HEADER_LENGTH] !== OK_MARKER) return false;
+    if (length < this.#prefixLength + EVENT_HEADER_LENGTH) return false;
     if (Math.min(eventLength(chunk, event) + this.#prefixLength, MAX_PAYLOAD_LENGTH) !== length) return false;
     switch (eventType(chunk, event)) {
       case EventType.Heartbeat:

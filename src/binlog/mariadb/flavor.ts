@@ -14,13 +14,15 @@ import type { DumpInput, Flavor, HeartbeatFields } from '../flavor.ts';
 import type { Gtid } from '../gtid.ts';
 import { DumpRefused, type GtidFilter } from '../gtid-filter.ts';
 import { OFFSET_WRAP } from '../position.ts';
-import { BinlogState, parseGtidList, parseReplicaPosition } from './gtid.ts';
+import { BinlogState, type DomainGtid, parseGtidList, parseReplicaPosition } from './gtid.ts';
 import { ConnectStateFilter } from './gtid-filter.ts';
 
 const SEND_ANNOTATE_ROWS = 0x02;
 const STANDALONE = 0x01;
 /** The capability from which a master sends its events as stored instead of rewriting them. */
 const GTID_CAPABILITY = 4;
+/** A reader's position is parsed in one turn of the event loop. This is 3,000 domains with the longest numbers. */
+const MAX_POSITION_LENGTH = 128 * 1024;
 
 // Nearly every transaction has the domain and server of the one before, so their text is made once.
 const lastSource = { domain: 0, server: 0, text: '0-0' };
@@ -50,14 +52,23 @@ function encodeHeartbeat({ position, serverId, checksumLength }: HeartbeatFields
   return encodeEvent(fields, wraps ? encodePosition(position) : Buffer.from(position.file), checksumLength);
 }
 
+function positionIn(input: DumpInput, variable: string): Map<number, DomainGtid> | undefined {
+  const text = input.userVariable(variable);
+  if (text === undefined) return undefined;
+  if (text.length <= MAX_POSITION_LENGTH) return parseReplicaPosition(text);
+  throw new DumpRefused(
+    `@${variable} has ${text.length} characters, and the relay accepts ${MAX_POSITION_LENGTH}. ` +
+      'Take the domains that are no longer used out of it, or replicate by file and position.',
+  );
+}
+
 function gtidFilter(input: DumpInput): GtidFilter | undefined {
-  const state = input.userVariable('slave_connect_state');
-  if (state === undefined) return undefined;
-  const until = input.userVariable('slave_until_gtid');
+  const position = positionIn(input, 'slave_connect_state');
+  if (!position) return undefined;
   const isOn = (name: string): boolean => Number(input.userVariable(name) ?? 0) > 0;
   return new ConnectStateFilter({
-    position: parseReplicaPosition(state),
-    until: until === undefined ? undefined : parseReplicaPosition(until),
+    position,
+    until: positionIn(input, 'slave_until_gtid'),
     untilBefore: isOn('slave_gtid_until_before_gtids'),
     strict: isOn('slave_gtid_strict_mode'),
     ignoreDuplicates: isOn('slave_gtid_ignore_duplicates'),

@@ -3,27 +3,22 @@ import { encodeEvent } from '../control-events.ts';
 import { EventType } from '../event.ts';
 import type { DumpInput, Flavor, HeartbeatFields } from '../flavor.ts';
 import { DumpRefused, type GtidFilter } from '../gtid-filter.ts';
+import { encodePacked } from '../rows/reader.ts';
 import { decodeGtidSet } from './gtid-encoding.ts';
 import { readGtid } from './gtid-event.ts';
 import { AutoPositionFilter } from './gtid-filter.ts';
 import { GtidSet } from './gtid-set.ts';
 
 const USE_HEARTBEAT_V2 = 0x02;
-
-function packedInteger(value: number): Buffer {
-  if (value < 0xfb) return Buffer.of(value);
-  const [marker, width] = value < 2 ** 16 ? [0xfc, 2] : value < 2 ** 24 ? [0xfd, 3] : [0xfe, 8];
-  const bytes = Buffer.alloc(9, marker);
-  bytes.writeBigUInt64LE(BigInt(value), 1);
-  return bytes.subarray(0, 1 + width);
-}
+/** A reader's set is decoded in one turn of the event loop. This is 65,000 intervals, or 26,000 servers. */
+const MAX_READER_SET_BYTES = 1024 * 1024;
 
 /** Version 1: file name. Version 2: 1 | length | file name | 2 | length | offset | 0, with packed integers. */
 function encodeHeartbeat({ position, serverId, checksumLength }: HeartbeatFields, version2: boolean): Buffer {
   const name = Buffer.from(position.file);
-  const offset = packedInteger(position.offset);
+  const offset = encodePacked(position.offset);
   const body = version2
-    ? Buffer.concat([Buffer.of(1), packedInteger(name.length), name, Buffer.of(2, offset.length), offset, Buffer.of(0)])
+    ? Buffer.concat([Buffer.of(1), encodePacked(name.length), name, Buffer.of(2, offset.length), offset, Buffer.of(0)])
     : name;
   const type = version2 ? EventType.HeartbeatV2 : EventType.Heartbeat;
   return encodeEvent({ type, serverId, logPos: position.offset }, body, checksumLength);
@@ -31,6 +26,12 @@ function encodeHeartbeat({ position, serverId, checksumLength }: HeartbeatFields
 
 function gtidFilter({ gtidSet, sourceVariables }: DumpInput): GtidFilter | undefined {
   if (gtidSet === undefined) return undefined;
+  if (gtidSet.length > MAX_READER_SET_BYTES) {
+    throw new DumpRefused(
+      `This reader's GTID set takes ${gtidSet.length} bytes, and the relay accepts ${MAX_READER_SET_BYTES}. ` +
+        'Close the gaps in its gtid_executed, or replicate by file and position.',
+    );
+  }
   const held = decodeGtidSet(gtidSet);
   if (mysql.usesGtids(sourceVariables)) return new AutoPositionFilter(held);
   throw new DumpRefused(

@@ -1,15 +1,11 @@
+import { bisect } from '../bisect.ts';
+
 /** Inclusive at both ends. Lists of them are sorted, and no two touch. */
 export type Interval = readonly [first: bigint, last: bigint];
 
 /** The index of the first interval that reaches `value`, or the list's length. */
 function firstReaching(intervals: readonly Interval[], value: bigint): number {
-  let [low, high] = [0, intervals.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (intervals[middle]![1] < value) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return bisect(intervals.length, (index) => intervals[index]![1] < value);
 }
 
 export function overlaps(intervals: readonly Interval[], [first, last]: Interval): boolean {

@@ -76,6 +76,7 @@ export class FileFeed {
   }
 
   async #sendSlowly(limit: number): Promise<void> {
+    const { outlet } = this.#target;
     const block = await this.#load();
     try {
       const start = this.offset;
@@ -85,6 +86,8 @@ export class FileFeed {
         if (selection.kind === 'units') await this.#sendUnits(block, selection.from, selection.to, start);
         else if (selection.kind === 'heartbeat') this.#sendHeartbeatAt(selection.offset);
         else this.#sendNotice(selection.notice, selection.offset);
+        // Or each further run of this block would wait in a copy of its own.
+        if (outlet.isBusy) await outlet.drain();
       }
     } finally {
       block.release();

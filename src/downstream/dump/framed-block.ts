@@ -1,3 +1,4 @@
+import { bisect } from '../../binlog/bisect.ts';
 import { BufferPool } from '../../binlog/buffer-pool.ts';
 import { EVENT_HEADER_LENGTH, EventFlag, EventType, eventFlags, eventLength, eventType } from '../../binlog/event.ts';
 import { opensTransaction } from '../../binlog/groups.ts';
@@ -146,13 +147,7 @@ export class FramedBlock {
 
   /** The first unit that ends after `offset`, or `count`. */
   unitAfter(offset: number): number {
-    let [low, high] = [0, this.count];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (this.start + this.#ends[middle]! <= offset) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return bisect(this.count, (unit) => this.endOf(unit) <= offset);
   }
 
   /** The offset in the binlog file at which a unit ends. */
