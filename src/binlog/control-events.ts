@@ -109,6 +109,13 @@ export function resentFormatDescription(format: FormatDescription, { keepLogPos 
   return format.checksumLength ? writeChecksum(event) : event;
 }
 
+/** A copy of a stored event that does not move its reader's position. */
+export function withoutLogPos(stored: Buffer, checksumLength: ChecksumLength): Buffer {
+  const event = Buffer.from(stored);
+  event.writeUInt32LE(0, LOG_POS_AT);
+  return checksumLength ? writeChecksum(event) : event;
+}
+
 /** QUERY: header | thread (4) | seconds (4) | database length (1) | error (2) | status length (2) | status | database NUL | text */
 const QUERY_STATUS_AT = EVENT_HEADER_LENGTH + 13;
 

@@ -1,3 +1,4 @@
+import type { ReplicaStatements } from './change-source.ts';
 import type { ChecksumLength } from './checksum.ts';
 import type { Gtid, GtidState } from './gtid.ts';
 import type { GtidFilter } from './gtid-filter.ts';
@@ -27,13 +28,15 @@ export interface DumpStyle {
   /** Absent for a reader that goes by file and position. */
   filter: GtidFilter | undefined;
   omitsAnnotations: boolean;
+  /** A start in the middle of a file is preceded by the file's Start_encryption event, if it has one. */
+  repeatsStartEncryption: boolean;
   /** Readers with equal keys are one replica, and the newer evicts the older. Absent for one that evicts nobody. */
   replicaKey(serverId: number): string | undefined;
   heartbeat(fields: HeartbeatFields): Buffer;
 }
 
 /** All that differs between MySQL and MariaDB in a binlog and its dump. */
-export interface Flavor {
+export interface Flavor extends ReplicaStatements {
   readonly name: FlavorName;
   /** How much later than its `Gtid.time` a prompt transaction may have committed, in milliseconds. */
   readonly timeResolution: number;
@@ -59,6 +62,4 @@ export interface Flavor {
   usesGtids(variables: Readonly<Record<string, string>>): boolean;
   /** Throws DumpRefused or MalformedGtid. */
   dumpStyle(input: DumpInput): DumpStyle;
-  /** The statement that points a replica at a position, or at its own GTID state; `user` is left out if not given. */
-  changeSourceStatement(target: { position?: Position; user?: string }): string;
 }

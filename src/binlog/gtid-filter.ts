@@ -42,6 +42,8 @@ export interface GtidFilter {
   canJumpTo(state: GtidState): boolean;
   jump(from: GtidState, to: GtidState): void;
 
+  /** True while a certain transaction is awaited, to start after or to stop at. */
+  readonly awaitsGtid: boolean;
   /** True when these transactions would all be sent with no notice, so that nobody need look at each. */
   sendsAll(gtids: GtidState, anonymous: boolean): boolean;
   /** Whether to send the transaction that `gtid` opens. May throw DumpRefused. */

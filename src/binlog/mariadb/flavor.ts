@@ -1,4 +1,4 @@
-import { sourceOptions } from '../change-source.ts';
+import { MARIADB_STATEMENTS } from '../change-source.ts';
 import type { ChecksumLength } from '../checksum.ts';
 import { encodeEvent, encodePosition } from '../control-events.ts';
 import {
@@ -101,11 +101,11 @@ export const mariadb: Flavor = {
     return {
       filter: gtidFilter(input),
       omitsAnnotations: (input.flags & SEND_ANNOTATE_ROWS) === 0,
+      repeatsStartEncryption: input.sourceVariables.encrypt_binlog === 'ON',
       replicaKey: (serverId) => (serverId === 0 ? undefined : `id ${serverId}`),
       heartbeat: encodeHeartbeat,
     };
   },
 
-  changeSourceStatement: ({ position, user }) =>
-    `CHANGE MASTER TO ${sourceOptions('MASTER', `MASTER_USE_GTID=${position ? 'no' : 'slave_pos'}`, position, user)}`,
+  ...MARIADB_STATEMENTS,
 };

@@ -40,6 +40,10 @@ export class ConnectStateFilter implements GtidFilter {
     return this.#pending.size > 0;
   }
 
+  get awaitsGtid(): boolean {
+    return this.#pending.size > 0 || this.#until !== undefined;
+  }
+
   covers(state: BinlogState): boolean {
     return state.domains.every((domain) => {
       const wanted = this.#request.position.get(domain);

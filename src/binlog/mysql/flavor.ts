@@ -1,4 +1,4 @@
-import { sourceOptions } from '../change-source.ts';
+import { MYSQL_STATEMENTS } from '../change-source.ts';
 import { encodeEvent } from '../control-events.ts';
 import { EventType } from '../event.ts';
 import type { DumpInput, Flavor, HeartbeatFields } from '../flavor.ts';
@@ -61,11 +61,11 @@ export const mysql: Flavor = {
     return {
       filter: gtidFilter(input),
       omitsAnnotations: false,
+      repeatsStartEncryption: false,
       replicaKey: (serverId) => (uuid ? `uuid ${uuid}` : serverId === 0 ? undefined : `id ${serverId}`),
       heartbeat: (fields) => encodeHeartbeat(fields, (input.flags & USE_HEARTBEAT_V2) !== 0),
     };
   },
 
-  changeSourceStatement: ({ position, user }) =>
-    `CHANGE REPLICATION SOURCE TO ${sourceOptions('SOURCE', `SOURCE_AUTO_POSITION=${position ? 0 : 1}`, position, user)}`,
+  ...MYSQL_STATEMENTS,
 };

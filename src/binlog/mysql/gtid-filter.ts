@@ -8,6 +8,7 @@ const SHOWN_LENGTH = 200;
 export class AutoPositionFilter implements GtidFilter {
   readonly held: GtidSet;
   readonly heartbeatAfterSkip = true;
+  readonly awaitsGtid = false;
   hidesServerStart = false;
 
   constructor(held: GtidSet) {

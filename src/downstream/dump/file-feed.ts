@@ -47,13 +47,18 @@ export class FileFeed {
     this.file = file;
     this.offset = offset;
     this.#filter = filter;
-    this.#walk = filter && new GtidWalk(filter, file);
+    this.#walk = filter && new GtidWalk(filter, file, this.#omit);
     this.#mayJump = filter !== undefined;
   }
 
   /** A view applies the reader's omissions itself. */
-  get omit(): number {
+  get #omit(): number {
     return this.#target.view ? Omit.Nothing : this.#target.omit;
+  }
+
+  /** Which variant of the next block this reader needs. */
+  get omit(): number {
+    return this.#walk?.blockOmit ?? this.#omit;
   }
 
   /** Sends the rest of one block, not past `limit`. It gives no promise when the kernel has taken everything at once. */

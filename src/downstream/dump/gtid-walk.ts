@@ -3,7 +3,7 @@ import type { Gtid, GtidState } from '../../binlog/gtid.ts';
 import type { GtidFilter, Notice } from '../../binlog/gtid-filter.ts';
 import { GroupTracker, opensTransaction, Step } from '../../binlog/groups.ts';
 import type { LogFile } from '../../log/log-file.ts';
-import type { FramedBlock } from './framed-block.ts';
+import { type FramedBlock, isOmitted, Omit } from './framed-block.ts';
 
 /** What a GTID reader is sent of a block, in order. */
 export type Selection =
@@ -51,17 +51,28 @@ export class GtidWalk {
   readonly #filter: GtidFilter;
   readonly #file: LogFile;
   readonly #tracker: GroupTracker;
+  readonly #omit: number;
   #skipsGroup = false;
+  #omitsEvent = false;
 
-  constructor(filter: GtidFilter, file: LogFile) {
+  constructor(filter: GtidFilter, file: LogFile, omit: number) {
+    this.#omit = omit;
     this.#filter = filter;
     this.#file = file;
     this.#tracker = new GroupTracker(file.timeline.flavor, file.format.checksumLength);
   }
 
+  /**
+   * What may be left out of the blocks given to this walk. The awaited GTID may be that of a transaction marked with
+   * skip_replication, so until it has come the walk must see those, and leaves them out itself.
+   */
+  get blockOmit(): number {
+    return this.#filter.awaitsGtid || this.#skipsGroup ? this.#omit & ~Omit.SkipReplication : this.#omit;
+  }
+
   /** True when the block can be sent as it is, which is so for all but the first few. */
   passes(block: FramedBlock): boolean {
-    if (this.#skipsGroup || this.owesHeartbeat) return false;
+    if (this.#skipsGroup || this.owesHeartbeat || this.blockOmit !== this.#omit) return false;
     const { gtids, anonymous } = gtidsIn(this.#file, block);
     if (!this.#filter.sendsAll(gtids, anonymous)) return false;
     this.#tracker.reset();
@@ -92,9 +103,13 @@ export class GtidWalk {
       }
       // MySQL skips up to the next transaction or Rotate, which takes in a Stop event.
       const isSkippedStop = this.owesHeartbeat && block.startsEvent && eventType(block.bytes, at) === EventType.Stop;
-      if (this.#skipsGroup || isSkippedStop) {
+      const isSkipped = this.#skipsGroup || isSkippedStop;
+      if (block.startsEvent) this.#omitsEvent = isOmitted(block.bytes, at, this.#omit);
+      if (isSkipped || this.#omitsEvent) {
         if (runStart < unit) yield { kind: 'units', from: runStart, to: unit };
         runStart = unit + 1;
+      }
+      if (isSkipped) {
         this.owesHeartbeat = filter.heartbeatAfterSkip;
         this.isSkipping = true;
       } else if (this.owesHeartbeat) {

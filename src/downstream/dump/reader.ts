@@ -1,6 +1,6 @@
 import type { ChecksumLength } from '../../binlog/checksum.ts';
-import { encodeFakeRotate, resentFormatDescription } from '../../binlog/control-events.ts';
-import { FIRST_EVENT_OFFSET } from '../../binlog/event.ts';
+import { encodeFakeRotate, resentFormatDescription, withoutLogPos } from '../../binlog/control-events.ts';
+import { EventType, eventLength, eventType, FIRST_EVENT_OFFSET } from '../../binlog/event.ts';
 import type { GtidState } from '../../binlog/gtid.ts';
 import { DumpRefused, type GtidFilter } from '../../binlog/gtid-filter.ts';
 import { parseFileName } from '../../binlog/position.ts';
@@ -129,9 +129,21 @@ export class Reader {
     outlet.sendEvent(
       isResent ? resentFormatDescription(format, { keepLogPos: this.#filter !== undefined }) : format.event,
     );
+    if (isMidFile && this.#context.style.repeatsStartEncryption) await this.#repeatStartEncryption(file, offset);
     this.#rotateChecksum = format.checksumLength;
     this.feed = new FileFeed(this.#context, file, isMidFile ? offset : offset + format.event.length, this.#filter);
     this.state = 'catching-up';
+  }
+
+  async #repeatStartEncryption(file: LogFile, start: number): Promise<void> {
+    const { cache, outlet, omit } = this.#context;
+    const block = await cache.get(file, FIRST_EVENT_OFFSET, omit);
+    const at = block.eventAt(1);
+    if (block.count > 1 && block.endOf(1) <= start && eventType(block.bytes, at) === EventType.StartEncryption) {
+      const event = block.bytes.subarray(at, at + eventLength(block.bytes, at));
+      outlet.sendEvent(withoutLogPos(event, file.format.checksumLength));
+    }
+    block.release();
   }
 
   #timelineOf(file: LogFile): Timeline {
