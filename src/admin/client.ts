@@ -54,6 +54,13 @@ export class AdminClient {
     } catch (error) {
       throw new AdminError('ADMIN_UNREACHABLE', `No answer from binrelay at ${url.origin}: ${explain(error as Error)}`);
     }
+    if (response.statusCode === 401) {
+      throw new AdminError(
+        'TOKEN_REQUIRED',
+        `binrelay at ${url.origin} ${token ? 'has another' : 'needs its'} admin token. ` +
+          'Name its data directory with --data-dir and run as its owner, or give --admin-token-file.',
+      );
+    }
     if (response.statusCode !== 200) throw new RequestRefused(answer as Refusal);
     return answer as Answer;
   }

@@ -8,25 +8,19 @@ export interface RecentError {
 
 const KEPT = 20;
 const LONGEST_MESSAGE = 2000;
-const PINO_WARN = 40;
+const LEVELS: Record<string, RecentError['level']> = { warn: 'warning', error: 'error', fatal: 'error' };
 
-/** The last warnings and errors, for the status page. It is a pino destination: add it with `pino.multistream`. */
+/** The last warnings and errors, for the status page. It is given each JSON line of the log. */
 export class RecentErrors {
   private entries: RecentError[] = [];
 
   write(line: string): void {
-    const { level, msg } = JSON.parse(line) as { level: number | string; msg?: string };
-    const isWarning = level === PINO_WARN || level === 'warn';
-    const isError = Number(level) > PINO_WARN || level === 'error' || level === 'fatal';
-    if (!msg || !(isWarning || isError)) return;
+    const { level: label, msg } = JSON.parse(line) as { level: string; msg?: string };
+    const level = LEVELS[label];
+    if (!msg || !level) return;
     const message = msg.slice(0, LONGEST_MESSAGE);
     const earlier = this.entries.find((entry) => entry.message === message);
-    const entry: RecentError = {
-      at: Date.now(),
-      level: isError ? 'error' : 'warning',
-      message,
-      count: (earlier?.count ?? 0) + 1,
-    };
+    const entry: RecentError = { at: Date.now(), level, message, count: (earlier?.count ?? 0) + 1 };
     this.entries = [entry, ...this.entries.filter((other) => other !== earlier)].slice(0, KEPT);
   }
 

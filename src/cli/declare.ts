@@ -13,7 +13,7 @@ export interface CommandModule {
 export interface CommandSpec {
   /** The top-level settings that the command uses. Default: all. */
   settings?: readonly (keyof Config)[];
-  /** The settings that --help lists. The command's other settings are flags all the same. */
+  /** The settings that --help lists, in order. The command's other settings are flags all the same. */
   listed: readonly string[];
   load: () => Promise<CommandModule>;
 }
@@ -35,7 +35,7 @@ function optionFor({ name, field }: Key): Option {
 export function declare(command: Command, { settings, listed, load }: CommandSpec): Command {
   const flags = new Map<string, Option>();
   command.addOption(new Option('-c, --config <file>', 'TOML file with settings').helpGroup('Settings:'));
-  for (const key of outsideKeys) {
+  for (const key of outsideKeys.toSorted((a, b) => listed.indexOf(a.name) - listed.indexOf(b.name))) {
     const section = key.name.split('.')[0] as keyof Config;
     // Any user can read a command line, so secrets have only their _file flag.
     if (key.field.kind === 'secret' || (settings && !settings.includes(section) && !EVERYWHERE.includes(key.name)))

@@ -1,6 +1,6 @@
 import { AdminClient } from '../admin/client.ts';
 import { readToken, tokenPath } from '../admin/token.ts';
-import { formatEndpoint } from '../config/endpoint.ts';
+import { hostAndPort } from '../client/source-url.ts';
 import type { Config } from '../config/schema.ts';
 import { readText } from '../config/toml-file.ts';
 
@@ -11,8 +11,9 @@ export async function adminClient({ admin, data_dir }: Config): Promise<AdminCli
   const { host, port, scheme = admin.tls_cert || admin.tls_ca ? 'https' : 'http' } = admin.listen;
   const trusted = admin.tls_ca ?? admin.tls_cert;
   return new AdminClient({
-    url: `${scheme}://${formatEndpoint({ host: LOOPBACK_FOR_ANY[host] ?? host, port })}`,
-    token: admin.token ?? (await readToken(tokenPath(data_dir))),
+    url: `${scheme}://${hostAndPort({ host: LOOPBACK_FOR_ANY[host] ?? host, port })}`,
+    // A user who may not read the token may still read the status on loopback.
+    token: admin.token ?? (await readToken(tokenPath(data_dir)).catch(() => undefined)),
     ca: trusted && readText(trusted, 'admin.tls_ca'),
   });
 }

@@ -3,7 +3,8 @@ import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import type { RecentErrors } from '../admin/recent-errors.ts';
 import { startAdmin } from '../admin/server.ts';
-import { type Endpoint, formatEndpoint } from '../config/endpoint.ts';
+import { hostAndPort } from '../client/source-url.ts';
+import type { Endpoint } from '../config/endpoint.ts';
 import type { Config } from '../config/schema.ts';
 import { DumpService } from '../downstream/dump/dump-service.ts';
 import type { SourceLink } from '../downstream/queries/query-context.ts';
@@ -110,7 +111,7 @@ async function assemble(
   onClose(() => upstream.stop());
   onClose(reportCatchUp(() => upstream.status(), logger));
 
-  const addresses = { listen: formatEndpoint(downstream.address), admin: admin.url, serverId: log.identity.serverId };
+  const addresses = { listen: hostAndPort(downstream.address), admin: admin.url, serverId: log.identity.serverId };
   const announce = (): void => logger.info(addresses, 'ready');
   if (downstream.ready) announce();
   else log.once('advance', announce);

@@ -16,7 +16,3 @@ export function parseEndpoint(text: string, defaultPort: number): Endpoint {
   const host = match[1] ?? match[2] ?? '*';
   return { host: host === '*' ? '0.0.0.0' : host, port };
 }
-
-export function formatEndpoint({ host, port }: Endpoint): string {
-  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
-}

@@ -65,6 +65,13 @@ export const rateLimit = limit('rate', parseRate);
 
 export const secret = z.string('must be a text in quotes').min(1, 'is empty').register(fieldInfo, { kind: 'secret' });
 
+/** It travels in an HTTP header, which cannot carry every character. */
+export const token = z
+  .string('must be a text in quotes')
+  .trim()
+  .regex(/^[!-~]+$/, 'must be ASCII with no spaces; make one with: openssl rand -hex 32')
+  .register(fieldInfo, { kind: 'secret' });
+
 export const integer = (least: number, most: number): z.ZodType<number> =>
   field('number', (value) => parseInteger(value, least, most));
 

@@ -27,6 +27,11 @@ export const MAIN_KEYS: ReadonlyMap<string, string> = new Map([
   ['archive', 'url'],
 ]);
 
+const SECRET_SOURCES = [
+  ['file', 'path', 'File'],
+  ['env', 'name', 'Variable'],
+] as const;
+
 function describe(schema: z.core.$ZodType, outer: Partial<Field> = {}): KeyNode {
   const help = outer.help || (z.globalRegistry.get(schema)?.description ?? '');
   const info = fieldInfo.get(schema);
@@ -40,9 +45,10 @@ function describe(schema: z.core.$ZodType, outer: Partial<Field> = {}): KeyNode 
     const node = describe(child);
     children.set(name, node);
     if (node.type !== 'field' || node.kind !== 'secret') continue;
-    const help = node.help;
-    children.set(`${name}_file`, { type: 'field', kind: 'path', help, secretFrom: { source: 'file', name } });
-    children.set(`${name}_env`, { type: 'field', kind: 'name', help, secretFrom: { source: 'env', name } });
+    for (const [source, kind, holder] of SECRET_SOURCES) {
+      const help = node.help.replace(/^The/, `${holder} with the`);
+      children.set(`${name}_${source}`, { type: 'field', kind, help, secretFrom: { source, name } });
+    }
   }
   return { type: 'section', children };
 }

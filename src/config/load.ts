@@ -24,13 +24,16 @@ function targetOf({ key, field }: Given): KeyPath {
   return field?.secretFrom ? [...key.slice(0, -1), field.secretFrom.name] : key;
 }
 
-function read(given: Given, env: Environment): unknown {
+function read(given: Given, env: Environment, warnings: string[]): unknown {
   const source = given.field?.secretFrom?.source;
   if (!source) return given.value;
   const name = String(given.value);
-  if (source === 'file') return readSecret(name, given.origin());
-  if (!env[name]) throw new ConfigError(`${given.origin()}: the variable that it names is not set`);
-  return env[name];
+  const secret = source === 'file' ? readSecret(name, given.origin()) : env[name];
+  if (secret === undefined) throw new ConfigError(`${given.origin()}: the variable that it names is not set`);
+  if (secret !== secret.trim() && given.field?.secretFrom?.name !== 'token') {
+    warnings.push(`${given.origin()}: the password begins or ends with a space, which counts as part of it`);
+  }
+  return secret;
 }
 
 /** Later layers win. Within one layer, a key may be set only once. */
@@ -65,13 +68,14 @@ export function loadConfig({ flags = {}, env = {}, file = env.BINRELAY_CONFIG, o
   const secretVariables = fromFile.given.filter(({ field }) => field?.secretFrom).map(({ value }) => value);
   const layers = [fromFile, environmentLayer(env, secretVariables), flagLayer(flags)];
   const problems = layers.flatMap((layer) => layer.problems);
+  const warnings = layers.flatMap((layer) => layer.warnings);
   const merged = merge(layers, problems);
   if (problems.length > 0) throw new ConfigError(...problems);
 
   const values = {};
   for (const given of merged.values()) {
     const used = given.key.length > 0 && (only?.includes(given.key[0] as keyof Config) ?? true);
-    if (used) place(values, targetOf(given), read(given, env));
+    if (used) place(values, targetOf(given), read(given, env, warnings));
   }
   const originOf = (key: KeyPath): string => {
     for (let length = key.length; length > 0; length--) {
@@ -91,7 +95,7 @@ export function loadConfig({ flags = {}, env = {}, file = env.BINRELAY_CONFIG, o
   }
   const conflicts = [...inconsistencies(parsed.data)].map(({ path, message }) => `${originOf(path)}: ${message}`);
   if (conflicts.length > 0) throw new ConfigError(...conflicts);
-  for (const warning of layers.flatMap((layer) => layer.warnings)) warn?.(warning);
+  for (const warning of warnings) warn?.(warning);
 
   const rankOf = (name: string): number => merged.get(idOf(['source', name]))?.rank ?? -1;
   const { source, sync } = parsed.data;

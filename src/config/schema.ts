@@ -38,7 +38,7 @@ const source = z.object({
 const admin = z
   .object({
     listen: adminAddress.prefault('127.0.0.1:9307').describe('The admin port: metrics, status page and API'),
-    token: is.secret.optional().describe('The admin token, in place of the one made in the data directory'),
+    token: is.token.optional().describe('The admin token, in place of the one made in the data directory'),
     tls_cert: is.path.optional().describe('PEM certificate that makes the admin port HTTPS'),
     tls_key: is.path.optional().describe('Its PEM key'),
     tls_ca: is.path.optional().describe('PEM certificates that commands trust for the admin port'),

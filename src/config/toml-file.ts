@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { parse, TomlError } from 'smol-toml';
+import { bisect } from '../binlog/bisect.ts';
 import { ConfigError } from './config-error.ts';
 
 export type Table = Record<string, unknown>;
@@ -27,8 +28,8 @@ export function readText(path: string, what: string): string {
   }
 }
 
-/** Spaces may be part of a secret; the line end that editors and `echo` add is not. */
-export const readSecret = (path: string, what: string): string => readText(path, what).replace(/[\r\n]+$/, '');
+/** Spaces may be part of a secret; the line end and blank lines that editors and `echo` add are not. */
+export const readSecret = (path: string, what: string): string => readText(path, what).replace(/[\r\n]\s*$/, '');
 
 export class TomlFile {
   readonly path: string;
@@ -58,13 +59,7 @@ export class TomlFile {
   lineOf(key: KeyPath): number | undefined {
     if (key.length === 0) return undefined;
     if (valueAt(this.values, key) === undefined) return this.lineOf(key.slice(0, -1));
-    let [low, high] = [1, this.#lines.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (valueAt(this.#through(middle), key) === undefined) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return 1 + bisect(this.#lines.length, (index) => valueAt(this.#through(index + 1), key) === undefined);
   }
 
   /** The document up to a line, and on to the end of a value that spans it. */

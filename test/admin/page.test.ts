@@ -1,4 +1,3 @@
-import { pino } from 'pino';
 import type { Browser } from 'playwright-core';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { RecentErrors } from '../../src/admin/recent-errors.ts';
@@ -44,7 +43,7 @@ describe.runIf(chromiumPath)('the status page', () => {
       error: { code: 'X', message: markup, at: 0 },
     };
     const recentErrors = new RecentErrors();
-    pino({}, recentErrors).error(markup);
+    recentErrors.write(JSON.stringify({ level: 'error', msg: markup }));
     const page = await openPage(browser, (await serveAdmin({ status: () => status, recentErrors })).url);
     for (const selector of ['#replicas td:nth-child(2)', '#problems p', '#errors td:last-child'])
       await shown(page, selector).toEqual([markup]);

@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import { chmodSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { pino } from 'pino';
 import { generate } from 'selfsigned';
 import { describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
@@ -166,10 +165,10 @@ test('TLS serves the given certificate, and a reload replaces it unless it is un
 
 test('the last errors are few, newest first, and a repeated one is counted', () => {
   const errors = new RecentErrors();
-  const logger = pino({}, errors);
-  for (let index = 0; index < 100; index++) logger.warn(`warning ${index}`);
-  for (let index = 0; index < 100; index++) logger.error('the source is down');
-  logger.info('all is well');
+  const log = (level: string, msg: string) => errors.write(JSON.stringify({ level, msg }));
+  for (let index = 0; index < 100; index++) log('warn', `warning ${index}`);
+  for (let index = 0; index < 100; index++) log('error', 'the source is down');
+  log('info', 'all is well');
   expect(errors.list()).toHaveLength(20);
   expect(errors.list().slice(0, 2)).toMatchObject([
     { level: 'error', message: 'the source is down', count: 100 },

@@ -74,12 +74,12 @@ test('several sources in a variable are told apart from a comma in a password', 
 
 describe('secrets', () => {
   test('come from a file, less its line end, or from a variable', () => {
-    write('secret', '\ufeff p@ss \r\n');
+    write('secret', '\ufeffp@ ss\r\n');
     const config = load(
       '[source]\nurl = "mysql://u@db"\npassword_file = "secret"\n[[account]]\nuser = "a"\npassword_env = "BINRELAY_PW"',
       { env: { BINRELAY_PW: 'other' }, warn: (message) => expect.fail(message) },
     );
-    expect([config.source.url[0]?.password, config.account[0]?.password]).toEqual([' p@ss ', 'other']);
+    expect([config.source.url[0]?.password, config.account[0]?.password]).toEqual(['p@ ss', 'other']);
   });
 
   test('from a stronger layer replace a password file and the password of a URL', () => {
@@ -173,4 +173,19 @@ test("Kubernetes' service variables pass silently, and other strangers with a wa
   };
   loadConfig({ env, warn: (message) => warnings.push(message) });
   expect(warnings).toEqual([expect.stringContaining('BINRELAY_IMAGE_TAG is no setting')]);
+});
+
+describe('a secret from a file', () => {
+  test('keeps its spaces, with a warning, but not the blank lines after it', () => {
+    const warnings: string[] = [];
+    const flags = { 'source.password_file': write('password', 'open sesame \r\n  \r\n') };
+    expect(loadConfig({ flags, warn: (warning) => warnings.push(warning) }).source.password).toBe('open sesame ');
+    expect(warnings).toEqual([expect.stringContaining('ends with a space')]);
+  });
+
+  test('must fit in an HTTP header if it is the token', () => {
+    const tokenFrom = (text: string) => loadConfig({ flags: { 'admin.token_file': write('token', text) } }).admin.token;
+    expect(tokenFrom('abc123 \n')).toBe('abc123');
+    expect(() => tokenFrom('two wörds')).toThrow('--admin-token-file: must be ASCII with no spaces');
+  });
 });

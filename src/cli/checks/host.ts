@@ -5,7 +5,8 @@ import { accessSync, constants, existsSync, statfsSync, statSync } from 'node:fs
 import { createServer } from 'node:net';
 import { dirname, resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
-import { type Endpoint, formatEndpoint } from '../../config/endpoint.ts';
+import { hostAndPort } from '../../client/source-url.ts';
+import type { Endpoint } from '../../config/endpoint.ts';
 import type { Config } from '../../config/schema.ts';
 import { ServerTls } from '../../downstream/access/server-tls.ts';
 import { accessSettings } from '../access-settings.ts';
@@ -51,7 +52,7 @@ async function checkPort(name: string, flag: string, { host, port }: Endpoint): 
   try {
     await once(server.listen({ host, port }), 'listening');
     await once(server.close(), 'close');
-    return { name, status: 'ok', detail: `${formatEndpoint({ host, port })} is free` };
+    return { name, status: 'ok', detail: `${hostAndPort({ host, port })} is free` };
   } catch (error) {
     return failure(name, error, `Stop the program that holds it, or choose another address with ${flag}`);
   }
