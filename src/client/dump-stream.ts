@@ -81,7 +81,7 @@ export class DumpStream {
 
   constructor(connection: ServerConnection, { semiSync = false, bytesPerSecond }: DumpOptions) {
     this.decoder = new DumpDecoder(semiSync);
-    this.#frames = connection.compressed ? new FrameReader('zlib') : undefined;
+    this.#frames = connection.compressed ? new FrameReader() : undefined;
     this.#bytesPerMs = bytesPerSecond ? bytesPerSecond / 1000 : undefined;
     const socket = connection.takeSocket();
     this.#socket = socket;

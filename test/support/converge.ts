@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
+import { createReadStream, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Relay } from './relay.ts';
 import type { Server } from './server.ts';
+import { until } from './until.ts';
 
 /** Waits for the replicas, then demands the master's table checksums and GTID state of each. Returns the checksums. */
 export async function converge(master: Server, ...replicas: Server[]): Promise<Record<string, string>> {
@@ -35,6 +36,8 @@ export async function assertSameFiles(master: Server, relay: Relay): Promise<voi
   const files = await master.binaryLogs();
   await relay.catchUpWith(master);
   for (const { name, size } of files) {
+    // The relay serves its newest bytes before it has written them.
+    await until(() => statSync(relay.pathOf(name)).size >= size, { what: `the relay to write ${name}` });
     // MariaDB may add a checkpoint to its newest file at any moment.
     const length = name === files.at(-1)?.name ? size : Number.POSITIVE_INFINITY;
     const original = await digest(join(master.dataDir, name), length);

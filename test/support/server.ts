@@ -214,6 +214,16 @@ export class Server extends SqlEndpoint {
     );
   }
 
+  /** Waits until the binlog grows no more by itself: MariaDB follows a rotation with a checkpoint event some time later. */
+  async settle(): Promise<void> {
+    if (this.flavor !== 'mariadb') return;
+    await until(async () => {
+      const { file } = await this.position();
+      const events = await this.query(`SHOW BINLOG EVENTS IN '${file}'`);
+      return events.some((event) => event.Event_type === 'Binlog_checkpoint' && event.Info === file);
+    });
+  }
+
   /** Makes commits wait for a semi-sync acknowledgement. `legacy` picks MySQL 8's master/slave plugin. */
   async enableSemiSyncMaster({ timeoutMs = 600_000, legacy = false } = {}): Promise<void> {
     const role = legacy || this.flavor === 'mariadb' ? 'master' : 'source';

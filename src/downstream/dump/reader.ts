@@ -92,7 +92,9 @@ export class Reader {
     const { log, request, client } = this.#context;
     // COM_BINLOG_DUMP_GTID with a file name starts there, and only filters by its set.
     if (this.#filter && !(request.gtidSet && request.file)) return this.#startByGtid(this.#filter);
-    const position = { ...request, mayHaveWrapped: !request.gtidSet, timeline: client.timeline, user: client.user };
+    // Another relay never cuts an offset down to 32 bits, and nor can a reader that names no file have done so.
+    const isExact = request.gtidSet || !request.file || client.userVariable('binrelay_mirror') !== undefined;
+    const position = { ...request, mayHaveWrapped: !isExact, timeline: client.timeline, user: client.user };
     await this.#open(await this.#waitFor(() => findPosition(log, position)));
   }
 
