@@ -1,3 +1,4 @@
+import { lastWhere } from '../binlog/bisect.ts';
 import { eventLength } from '../binlog/event.ts';
 
 export const MAX_BLOCK_LENGTH: number = 256 * 1024;
@@ -26,19 +27,18 @@ export interface Block {
   event?: { offset: number; length: number };
 }
 
+/** A stretch that cannot be read as events. It has no CRC, so it is never served, only fetched again. */
+export function damagedStretch(offset: number, end: number): Block {
+  return { offset, length: end - offset, crc: null, events: 0, minTime: null, maxTime: null, storedAt: Date.now() };
+}
+
 export function blockEnd(block: Block): number {
   return block.offset + block.length;
 }
 
 /** The index of the last block that starts at or before `offset`; -1 with none. */
 export function blockIndexAt(blocks: readonly Block[], offset: number): number {
-  let [low, high] = [0, blocks.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (blocks[middle]!.offset <= offset) low = middle + 1;
-    else high = middle;
-  }
-  return low - 1;
+  return lastWhere(blocks, (block) => block.offset <= offset);
 }
 
 export function startsWithEvent(block: Block): boolean {

@@ -16,6 +16,8 @@ export interface RemoteCopy {
 /** What other parts of the relay plug into the log. */
 export interface LogHooks {
   remoteCopy?: (file: LogFile) => RemoteCopy;
+  /** True while the archive, which may hold older files than the log knows of, has not been read. */
+  awaitsHistory?: () => boolean;
   /**
    * Gives bytes `from` to `to` of a file as the source has them; `eventStart` is the nearest offset at or before `from`
    * at which an event begins. An error with `mayHeal` set is a passing one.

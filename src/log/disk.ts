@@ -2,6 +2,9 @@ import { constants } from 'node:fs';
 import { type FileHandle, mkdir, open, readdir, rename, rm, statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
 
+/** Power loss leaves zeros in whole sectors; a shorter run at the end of a file is taken to be data. */
+export const MIN_ZERO_FILL = 16;
+
 export interface DiskFile {
   size(): Promise<number>;
   /** Fills `into` unless the file ends first, and gives the number of bytes read. */

@@ -16,6 +16,8 @@ export const blockBuffers: BufferPool = new BufferPool(MAX_BLOCK_LENGTH + EVENT_
 const BYTES_PER_STATE_BYTE = 256;
 /** A state event in several pieces is held whole; 64 MiB is four million intervals. */
 const MAX_STATE_EVENT_LENGTH = 64 * 1024 * 1024;
+/** A transaction dated further ahead than this has a forged time. */
+const CLOCK_TOLERANCE_MS = 2000;
 
 export interface ScanStart {
   flavor: Flavor;
@@ -45,9 +47,10 @@ export class FileScanner {
   transactions = 0;
   outOfOrder = 0;
   maxDisorder = 0;
-  /** The greatest transaction time that is not after `timeLimit`: a client can forge a time in the future. */
+  /** The greatest transaction time that is not in the future, where a client can forge one. */
   newestTime = 0;
-  timeLimit: number = Number.POSITIVE_INFINITY;
+  /** The source's clock minus the relay's. */
+  clockSkewMs = 0;
 
   readonly #start: ScanStart;
   readonly #tracker: GroupTracker;
@@ -58,6 +61,7 @@ export class FileScanner {
   #pendingEvents = 0;
   #largeEvent: { offset: number; length: number; crc: number; step: Step; pieces: Buffer[] | undefined } | undefined;
   #nextStateAt = 0;
+  #latestTime = 0;
 
   constructor(start: ScanStart) {
     this.#start = start;
@@ -81,8 +85,10 @@ export class FileScanner {
 
   /** Throws BadEvent; the whole transactions before that event still count. */
   push(bytes: Buffer): void {
+    const now = Date.now();
+    this.#latestTime = now + this.clockSkewMs + CLOCK_TOLERANCE_MS;
     for (let at = 0; at < bytes.length; ) {
-      if (this.#filled === 0) this.#open.storedAt = Date.now();
+      if (this.#filled === 0) this.#open.storedAt = now;
       const copied = bytes.copy(this.buffer, this.#filled, at);
       this.#filled += copied;
       at += copied;
@@ -147,7 +153,8 @@ export class FileScanner {
   #readFormat(): boolean {
     if (this.#filled < EVENT_HEADER_LENGTH) return false;
     const length = eventLength(this.buffer);
-    if (length > this.#filled && length <= MAX_BLOCK_LENGTH) return false;
+    if (length > MAX_BLOCK_LENGTH) throw this.#bad(`its length is ${length}`);
+    if (length > this.#filled) return false;
     this.format = this.#decoding(() => decodeFormatDescription(this.buffer.subarray(0, length)));
     this.format.event.copy(this.buffer);
     this.#tracker.checksumLength = this.format.checksumLength;
@@ -155,14 +162,21 @@ export class FileScanner {
   }
 
   #step(at: number): Step {
-    if (this.startState) return this.#tracker.step(this.buffer, at);
+    if (!this.startState) this.#noteOpeningEvent(at);
+    try {
+      return this.#tracker.step(this.buffer, at);
+    } catch (error) {
+      throw this.#bad((error as Error).message);
+    }
+  }
+
+  #noteOpeningEvent(at: number): void {
     const type = eventType(this.buffer, at);
     if (type === this.#start.flavor.stateEventType) {
       if (!this.#largeEvent) this.#readState(this.buffer.subarray(at, at + eventLength(this.buffer, at)));
     } else if (type !== EventType.FormatDescription && type !== EventType.StartEncryption) {
       this.#beginWith(this.state);
     }
-    return this.#tracker.step(this.buffer, at);
   }
 
   #readState(event: Buffer): void {
@@ -190,7 +204,7 @@ export class FileScanner {
     if (gtid.time < this.newestTime) {
       this.outOfOrder++;
       this.maxDisorder = Math.max(this.maxDisorder, this.newestTime - gtid.time);
-    } else if (gtid.time <= this.timeLimit) {
+    } else if (gtid.time <= this.#latestTime) {
       this.newestTime = gtid.time;
     }
   }

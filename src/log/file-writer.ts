@@ -1,3 +1,4 @@
+import { BINLOG_MAGIC } from '../binlog/event.ts';
 import type { GtidState } from '../binlog/gtid.ts';
 import { type Block, blockEnd } from './block.ts';
 import type { LogContext } from './context.ts';
@@ -10,9 +11,10 @@ import { type FilePlace, type LiveFile, LogFile } from './log-file.ts';
 import { summarize } from './scan-file.ts';
 
 /** Ingest waits once this much is not durable, since all of that stays in memory. */
-const MAX_UNSYNCED_BYTES = 24 * 1024 * 1024;
+export const MAX_UNSYNCED_BYTES: number = 24 * 1024 * 1024;
 /** How much of an open file a restart may have to scan. */
 const INDEX_EVERY_BYTES = 32 * 1024 * 1024;
+const MAGIC = { block: { offset: 0, length: BINLOG_MAGIC.length }, buffer: BINLOG_MAGIC };
 
 export interface WriterPlace {
   context: LogContext;
@@ -32,7 +34,10 @@ export class FileWriter implements LiveFile {
   file: LogFile | undefined;
 
   readonly #place: WriterPlace;
+  #disk!: DiskFile;
   #appender!: DurableAppender;
+  /** Recovered blocks that no fsync is known to have covered. */
+  #doubtful: Block[] = [];
   /** Finished blocks that are not durable yet. */
   #held: { block: Block; buffer: Buffer }[] = [];
   /** Boundaries that are not served yet, in order. */
@@ -53,11 +58,14 @@ export class FileWriter implements LiveFile {
     });
   }
 
-  /** `disk` is durable up to the scanner's boundary, and ends there. */
-  attach(disk: DiskFile): void {
+  /** `disk` ends at the scanner's boundary and has been synced, or is empty if that lies before the first event. */
+  attach(disk: DiskFile, doubtful: Block[] = []): void {
     const { scanner } = this;
+    const isEmpty = scanner.boundary === BINLOG_MAGIC.length && !this.#place.context.readOnly;
+    this.#disk = disk;
+    this.#doubtful = doubtful;
     this.#counted = { transactions: scanner.transactions, outOfOrder: scanner.outOfOrder };
-    this.#appender = new DurableAppender(disk, scanner.boundary, {
+    this.#appender = new DurableAppender(disk, isEmpty ? 0 : scanner.boundary, {
       get end() {
         return Math.max(scanner.boundary, scanner.openBlock.offset);
       },
@@ -94,8 +102,8 @@ export class FileWriter implements LiveFile {
   }
 
   #slices(from: number, to: number): Buffer[] {
-    return [...this.#held, { block: this.scanner.openBlock, buffer: this.scanner.buffer }]
-      .filter(({ block }) => blockEnd(block) > from && block.offset < to)
+    return [MAGIC, ...this.#held, { block: this.scanner.openBlock, buffer: this.scanner.buffer }]
+      .filter(({ block }) => block.offset + block.length > from && block.offset < to)
       .map(({ block, buffer }) =>
         buffer.subarray(Math.max(0, from - block.offset), Math.min(block.length, to - block.offset)),
       );
@@ -183,11 +191,21 @@ export class FileWriter implements LiveFile {
 
   /** Makes every whole transaction durable and discards the unfinished one. */
   async settle(): Promise<void> {
+    if (this.#doubtful.length > 0) await this.#writing(this.#rewriteDoubtful());
     await this.#waitForUnsynced(0);
     const { boundary } = this.scanner;
     if (this.durable > boundary) await this.#writing(this.#appender.truncate(boundary));
     this.scanner.rewind();
     this.#indexedTo = Math.min(this.#indexedTo, boundary);
+  }
+
+  /** If an fsync failed before the relay died, the page cache shows bytes that no later fsync would write. */
+  async #rewriteDoubtful(): Promise<void> {
+    const { file } = this;
+    await this.#disk.write([BINLOG_MAGIC], 0);
+    for (const block of this.#doubtful) if (file) await this.#disk.write([await file.readBlock(block)], block.offset);
+    await this.#disk.sync();
+    this.#doubtful = [];
   }
 
   /** Ends the file for good. Safe to call again after a failure. */
@@ -217,6 +235,7 @@ export class FileWriter implements LiveFile {
   /** Leaves the file open for the next start. */
   async close(): Promise<void> {
     try {
+      if (this.#place.context.readOnly) return;
       await this.settle();
       await this.#indexing;
       await this.#saveOpenIndex();

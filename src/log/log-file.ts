@@ -4,7 +4,7 @@ import { decodeFormatDescription, type FormatDescription } from '../binlog/contr
 import { FIRST_EVENT_OFFSET } from '../binlog/event.ts';
 import type { Flavor } from '../binlog/flavor.ts';
 import type { GtidState } from '../binlog/gtid.ts';
-import { type Block, blockEnd, blockIndexAt, MAX_BLOCK_LENGTH } from './block.ts';
+import { type Block, blockEnd, blockIndexAt, damagedStretch, MAX_BLOCK_LENGTH } from './block.ts';
 import type { LogContext, RemoteCopy } from './context.ts';
 import { replaceFile, withFile } from './disk.ts';
 import { DamagedBlock, FilePurged, StoreError } from './errors.ts';
@@ -113,7 +113,8 @@ export class LogFile {
   async #loadBlocks(): Promise<Block[]> {
     if (this.purged) throw new FilePurged(this.name);
     const stored = await readIndex(this.#context.disk, this.indexPath);
-    let blocks = stored?.blocks.length ? stored.blocks : undefined;
+    // An index from when the file was open covers only its start.
+    let blocks = stored?.summary.sealedAt && stored.blocks.length > 0 ? stored.blocks : undefined;
     if (!this.isLocal) blocks ??= decodeIndex(await this.#remote().index())?.blocks;
     blocks ??= await this.reindex();
     this.#context.indexes.set(this, blocks);
@@ -131,7 +132,7 @@ export class LogFile {
     const last = index.blocks.at(-1)!;
     const whole = last.crc !== null && index.summary.size >= size;
     if (last.crc === null) last.length = Math.max(size, index.summary.size) - last.offset;
-    else if (!whole) index.blocks.push({ ...last, offset: blockEnd(last), length: size - blockEnd(last), crc: null });
+    else if (!whole) index.blocks.push(damagedStretch(blockEnd(last), size));
 
     if (whole || this.summary.format === '') {
       this.summary = { ...index.summary, sealedAt, next };

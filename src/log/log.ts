@@ -109,8 +109,11 @@ export class Log extends EventEmitter<LogEvents> {
       await options.onLocked?.();
       const log = new Log(options, disk, stored ?? newRelayRecord(), unlock);
       if (!stored) {
+        // A parent that the relay may not read is one in which someone else made the data directory.
+        await disk.syncDirectory(resolve(dataDir, '..')).catch((error: NodeJS.ErrnoException) => {
+          if (error.code !== 'EACCES') throw error;
+        });
         await log.record.update(() => ({}));
-        await disk.syncDirectory(resolve(dataDir, '..'));
       }
       await log.#openTimelines();
       return log;

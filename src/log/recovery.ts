@@ -1,14 +1,11 @@
 import { join } from 'node:path';
 import { BINLOG_MAGIC, EventType, eventType } from '../binlog/event.ts';
 import type { GtidState } from '../binlog/gtid.ts';
-import { eventStarts, MAX_BLOCK_LENGTH } from './block.ts';
-import { type DiskFile, withFile } from './disk.ts';
-import { FileWriter, type WriterPlace } from './file-writer.ts';
+import { blockEnd, eventStarts, MAX_BLOCK_LENGTH } from './block.ts';
+import { type DiskFile, MIN_ZERO_FILL, withFile } from './disk.ts';
+import { FileWriter, MAX_UNSYNCED_BYTES, type WriterPlace } from './file-writer.ts';
 import { indexPath, readIndex } from './index-file.ts';
 import { scanFile, scannerFrom } from './scan-file.ts';
-
-/** Power loss leaves zeros in whole sectors; a shorter run at the end of a file is taken to be data. */
-const MIN_ZERO_FILL = 16;
 
 /** Where the run of zeros at the end of a file begins. */
 async function startOfZeroFill(file: DiskFile, from: number, size: number): Promise<number> {
@@ -55,6 +52,7 @@ export async function recoverFile(place: WriterPlace, previousState: GtidState):
     const size = await file.size();
     const dataEnd = await startOfZeroFill(file, BINLOG_MAGIC.length, size);
     const index = await readIndex(disk, indexPath(timeline.directory, name));
+    const indexedTo = index?.blocks.at(-1)?.offset ?? 0;
     const scanTo = async (end: number): Promise<[FileWriter, Error | undefined]> => {
       const writer = new FileWriter(place, scannerFrom(timeline.flavor, previousState, index, Math.min(end, dataEnd)));
       return [writer, await scanFile(file, writer.scanner, end)];
@@ -79,17 +77,18 @@ export async function recoverFile(place: WriterPlace, previousState: GtidState):
         logger.warn({ file: name, from: size, to: boundary }, 'cut the newest file back to its last whole transaction');
       }
       // An index that reaches past the cut would describe bytes that are about to be replaced.
-      if ((index?.blocks.at(-1)?.offset ?? 0) > boundary) await disk.remove(indexPath(timeline.directory, name));
-      if (size > boundary) await file.truncate(boundary);
-      if (boundary === BINLOG_MAGIC.length) {
-        await file.truncate(0);
-        await file.write([BINLOG_MAGIC], 0);
-      }
+      if (indexedTo > boundary) await disk.remove(indexPath(timeline.directory, name));
+      const kept = boundary > BINLOG_MAGIC.length ? boundary : 0;
+      if (size > kept) await file.truncate(kept);
       // What a killed relay wrote may still be only in the page cache.
       await file.sync();
       await disk.syncDirectory(timeline.directory);
     }
-    writer.attach(file);
+    const doubtfulFrom = Math.max(indexedTo <= scanner.boundary ? indexedTo : 0, size - 2 * MAX_UNSYNCED_BYTES);
+    writer.attach(
+      file,
+      scanner.blocks.filter((block) => block.length > 0 && blockEnd(block) > doubtfulFrom),
+    );
     return writer;
   } catch (error) {
     await file.close();

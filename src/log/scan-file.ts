@@ -1,8 +1,8 @@
 import { decodeFormatDescription } from '../binlog/control-events.ts';
-import { BINLOG_MAGIC, MalformedEvent } from '../binlog/event.ts';
+import { BINLOG_MAGIC } from '../binlog/event.ts';
 import type { Flavor } from '../binlog/flavor.ts';
 import type { GtidState } from '../binlog/gtid.ts';
-import { type Block, MAX_BLOCK_LENGTH } from './block.ts';
+import { type Block, damagedStretch, MAX_BLOCK_LENGTH } from './block.ts';
 import type { DiskFile } from './disk.ts';
 import { BadEvent } from './errors.ts';
 import { blockBuffers, FileScanner, type ScanStart } from './file-scanner.ts';
@@ -17,7 +17,7 @@ export async function scanFile(file: DiskFile, scanner: FileScanner, size: numbe
     try {
       scanner.push(chunk.subarray(0, length));
     } catch (error) {
-      if (error instanceof BadEvent || error instanceof MalformedEvent) return error;
+      if (error instanceof BadEvent) return error;
       throw error;
     }
   }
@@ -61,18 +61,6 @@ export async function buildIndex(
   const blocks = scanner.finishedBlocks();
   const offset = scanner.boundary;
   scanner.dispose();
-  const sealedAt = Date.now();
-  const summary = { ...summarize(name, scanner), size, sealedAt };
-  if (offset < size || !scanner.format) {
-    blocks.push({
-      offset,
-      length: size - offset,
-      crc: null,
-      events: 0,
-      minTime: null,
-      maxTime: null,
-      storedAt: sealedAt,
-    });
-  }
-  return { summary, blocks };
+  if (offset < size || !scanner.format) blocks.push(damagedStretch(offset, size));
+  return { summary: { ...summarize(name, scanner), size, sealedAt: Date.now() }, blocks };
 }

@@ -1,5 +1,4 @@
 import { dirname, join } from 'node:path';
-import { BINLOG_MAGIC } from '../binlog/event.ts';
 import type { Flavor } from '../binlog/flavor.ts';
 import { flavors } from '../binlog/flavors.ts';
 import type { GtidState } from '../binlog/gtid.ts';
@@ -225,7 +224,6 @@ export class Timeline {
         await this.record.update(({ baseNames }) => ({ baseNames: [...baseNames, base] }));
       const file = await disk.open(join(this.directory, name), 'create', 'binlog');
       try {
-        await file.write([BINLOG_MAGIC], 0);
         await disk.syncDirectory(this.directory);
       } catch (error) {
         await file.close();
@@ -238,11 +236,11 @@ export class Timeline {
     return (this.writer = writer);
   }
 
-  /** Adds a sealed file whose bytes only the archive has. Files are adopted in order. */
+  /** Adds a sealed file whose bytes only the archive has. */
   async adopt(summary: FileSummary): Promise<void> {
     const file = new LogFile(this.#owner.context, this, { ...summary, archived: true });
     await file.saveIndex({ summary: file.summary, blocks: [] });
-    this.files.push(file);
+    this.files.splice(this.files.findLastIndex(({ name }) => this.compareNames(name, file.name) < 0) + 1, 0, file);
   }
 
   /** Drops the local bytes of a sealed file that the archive has. It stays part of the log. */

@@ -10,10 +10,11 @@ export class Lag {
   /** What a source that is itself a relay reports. */
   inheritedSeconds = 0;
   #completeAt: number | undefined;
-  #heardAt = 0;
+  #heardAt: number;
 
-  constructor(newestCommit: number | undefined) {
-    this.#completeAt = newestCommit;
+  constructor(newestCommit: number | undefined, now: number = Date.now()) {
+    this.#heardAt = now;
+    this.heard(newestCommit, now);
   }
 
   /** `commitTime` is by the relay's clock; a heartbeat passes the present. */
@@ -25,6 +26,6 @@ export class Lag {
 
   seconds(isConnected: boolean, now: number = Date.now()): number {
     const asOf = isConnected && now - this.#heardAt < LINK_IS_QUIET_MS ? this.#heardAt : now;
-    return Math.max(0, this.inheritedSeconds, (asOf - (this.#completeAt ?? asOf)) / 1000);
+    return Math.max(0, this.inheritedSeconds, (asOf - (this.#completeAt ?? this.#heardAt)) / 1000);
   }
 }

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { FIRST_EVENT_OFFSET } from '../binlog/event.ts';
 import { comparePositions, type Position } from '../binlog/position.ts';
+import { type ServerConnection, SourceError } from '../client/connect.ts';
 import { type DumpStream, openDump } from '../client/dump-stream.ts';
 import { type LinkReport, readLinkReport } from '../log/relay-dialect.ts';
 import type { Timeline } from '../log/timeline.ts';
@@ -14,8 +15,12 @@ import { type Dial, type History, readVariables, SourceServer } from './source-s
 import type { UpstreamStatus } from './status.ts';
 
 const PARENT_POLL_MS = 1000;
+/** Well within the 10 s for which a master waits for an acknowledgement by default. */
+const PLUGIN_POLL_MS = 3000;
 /** Settings that bear on the binlog take effect with a new file; a backlog brings many in a row. */
 const REFRESH_AFTER_MS = 1000;
+/** Past 4 GiB the overlap can be gigabytes, and its start is enough to trust the position asked for. */
+const TRIAL_BYTES = 1024 * 1024;
 
 export interface LinkContext {
   options: UpstreamOptions;
@@ -38,8 +43,15 @@ export class Link {
   readonly #context: LinkContext;
   readonly #timeline: Timeline;
   #mirror: Mirror | undefined;
-  #backlogBytes = 0;
+  /** The end of the relay's log when the dump began. */
+  #start!: Position;
+  /** The source's files, as first listed. */
+  #files: Position[] | undefined;
   #refreshTimer: NodeJS.Timeout | undefined;
+  /** Semi-sync is wanted, but the master had no plugin for it when the dump began. */
+  #awaitsPlugin = false;
+  /** Ends the dump with this error. */
+  #interrupt: (fault: unknown) => void = () => {};
 
   constructor(context: LinkContext, timeline: Timeline, server: SourceServer, history: History) {
     this.#context = context;
@@ -53,8 +65,8 @@ export class Link {
 
   get catchUp(): UpstreamStatus['catchUp'] {
     const mirror = this.#mirror;
-    if (!mirror || mirror.isIdle || mirror.bytes >= this.#backlogBytes) return null;
-    return { doneBytes: mirror.bytes, totalBytes: this.#backlogBytes };
+    if (!mirror?.backlog || mirror.isIdle || mirror.bytes >= mirror.backlog.bytes) return null;
+    return { doneBytes: mirror.bytes, totalBytes: mirror.backlog.bytes };
   }
 
   async run(): Promise<never> {
@@ -90,7 +102,11 @@ export class Link {
     const semiSync = options.semiSync && server.semiSyncEnabled !== undefined;
     if (semiSync && overlap) {
       // The request itself counts as an acknowledgement, which must never reach a master with another history.
-      const trial = new Overlap(overlap.file, position.offset);
+      const trial = new Overlap(
+        overlap.file,
+        position.offset,
+        Math.min(overlap.file.size, position.offset + TRIAL_BYTES),
+      );
       const difference = await trial.check(this.dial);
       overlap.isSameFile = difference !== undefined && trial.isSameFile;
       if (difference) throw difference;
@@ -99,7 +115,9 @@ export class Link {
     await server.select(this.history);
     const purged = await server.purged(this.history);
     const clockSkewMs = await server.clockSkew();
-    this.#backlogBytes = bytesAfter(timeline.end ?? position, (await server.files()) ?? []);
+    // A master cannot list its files while commits wait for an acknowledgement, which only this dump can give.
+    const [listedAt, files] = [Date.now(), semiSync ? undefined : await server.files()];
+    this.#start = timeline.end ?? position;
     const { serverId, uuid } = log.identity;
     const dump = { position, serverId, uuid, semiSync, report: options.report?.(), bytesPerSecond: options.rateLimit };
     this.stream = await openDump(server.connection, dump);
@@ -115,42 +133,74 @@ export class Link {
         await log.rememberSource(server.info);
         if (overlap) await timeline.noteUnlogged(purged);
         this.#context.onStreaming();
+        if (semiSync) this.#refreshSoon(0);
       },
-      onNewFile: () => {
-        this.#refreshTimer ??= setTimeout(() => void this.#refresh(), REFRESH_AFTER_MS);
+      beforeFile: async (name) => {
+        const isNew = !this.#files?.some(({ file }) => file === name);
+        if (isNew && server.variables.binlog_encryption === 'OFF') await this.#checkEncryption();
+        this.#refreshSoon();
       },
       onAcknowledged: () => {
         counters.acknowledgements++;
         this.semiSyncEnabled = true;
       },
     });
-    let parentFault: unknown;
-    if (server.link) {
-      this.#watchParent().catch((error: unknown) => {
-        parentFault = error;
-        server.connection.destroy();
-      });
-    }
+    this.#noteFiles(files, listedAt);
+    let fault: unknown;
+    this.#interrupt = (error) => {
+      fault = error;
+      server.connection.destroy();
+    };
+    if (server.link) this.#watchParent().catch(this.#interrupt);
+    this.#awaitsPlugin = options.semiSync && !semiSync && !server.link;
+    if (this.#awaitsPlugin) this.#refreshSoon(PLUGIN_POLL_MS);
     return this.#mirror.run().catch((error: unknown) => {
-      throw parentFault ?? error;
+      throw fault ?? error;
     });
+  }
+
+  #noteFiles(files: Position[] | undefined, listedAt: number): void {
+    if (!files || this.#mirror!.backlog) return;
+    this.#files = files;
+    this.#mirror!.noteBacklog(bytesAfter(this.#start, files), listedAt);
+  }
+
+  /** MySQL can begin to encrypt its binlog while it runs, with a new file. */
+  async #checkEncryption(): Promise<void> {
+    const connection = await this.dial();
+    const variables = await readVariables(connection, 'binlog_encryption').finally(() => connection.close());
+    await this.#context.options.checkSource?.({ ...this.server.variables, ...variables });
+  }
+
+  #refreshSoon(afterMs = REFRESH_AFTER_MS): void {
+    if (!this.#context.signal.aborted) this.#refreshTimer ??= setTimeout(() => void this.#refresh(), afterMs).unref();
   }
 
   /** Reads the source's variables again. A failure is left to the next file or connection. */
   async #refresh(): Promise<void> {
     const { log, logger } = this.#context.options;
+    let connection: ServerConnection | undefined;
     try {
+      const listedAt = Date.now();
       const server = await SourceServer.inspect(this.dial);
-      const [purged, files] = [await server.purged(this.history), await server.files()];
-      await server.connection.close();
+      connection = server.connection;
       if (server.variables.server_id !== this.server.variables.server_id) return;
+      if (this.#awaitsPlugin && server.semiSyncEnabled !== undefined) {
+        // Semi-sync can only be asked for when a dump begins.
+        const message = 'The source has loaded its semi-sync plugin, so the relay connects again to acknowledge.';
+        return this.#interrupt(new SourceError('SOURCE_CONNECTION_LOST', message));
+      }
+      const [purged, files] = [await server.purged(this.history), await server.files()];
+      this.#noteFiles(files, listedAt);
       this.semiSyncEnabled = server.semiSyncEnabled;
       await log.rememberSource(server.info);
       if (files?.some(({ file }) => file === this.#timeline.newest?.name)) await this.#timeline.noteUnlogged(purged);
     } catch (error) {
       logger.debug(`Could not read the source's variables again: ${(error as Error).message}`);
     } finally {
+      await connection?.close();
       this.#refreshTimer = undefined;
+      if (this.#awaitsPlugin) this.#refreshSoon(PLUGIN_POLL_MS);
     }
   }
 

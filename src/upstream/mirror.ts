@@ -15,8 +15,6 @@ import type { Overlap } from './overlap.ts';
 /** Seconds from the arrival of a commit to its acknowledgement. */
 const acknowledgementDurations = channel('binrelay:semi-sync-ack');
 
-/** A transaction dated further ahead than this has a forged time. */
-const CLOCK_TOLERANCE_MS = 2000;
 /** A compressed link can inflate one read to this much and more. */
 const BYTES_PER_TURN = 4 * 1024 * 1024;
 
@@ -31,7 +29,8 @@ export interface MirrorOptions {
   clockSkewMs: number;
   /** The source has been proved to continue the stored history. */
   onProven(): Promise<void>;
-  onNewFile(): void;
+  /** Runs before anything of a later file is stored, and may refuse it. */
+  beforeFile(name: string): Promise<void>;
   onAcknowledged(): void;
 }
 
@@ -41,6 +40,8 @@ export class Mirror {
   bytes = 0;
   /** The last thing heard was a heartbeat. */
   isIdle = false;
+  /** How far the source's binlog reached past the start of this dump, and when. */
+  backlog: { bytes: number; at: number } | undefined;
   readonly #options: MirrorOptions;
   #isProven = false;
   /** The ends of the commits that the master waits for, in order. */
@@ -109,9 +110,12 @@ export class Mirror {
     }
     const { newest } = timeline;
     if (newest && timeline.compareNames(file, newest.name) <= 0) throw diverged(`it sent ${file} after ${newest.name}`);
+    if (this.#isProven) {
+      this.#flush();
+      await this.#options.beforeFile(file);
+    }
     await timeline.beginFile(file);
-    if (this.#isProven) this.#options.onNewFile();
-    else await this.#prove();
+    if (!this.#isProven) await this.#prove();
   }
 
   #append(bytes: Buffer): void {
@@ -119,7 +123,7 @@ export class Mirror {
     const { writer } = timeline;
     if (!writer)
       throw diverged(`its ${timeline.newest!.name} goes on past ${timeline.newest!.size}, where the relay's copy ends`);
-    writer.scanner.timeLimit = Date.now() + clockSkewMs + CLOCK_TOLERANCE_MS;
+    writer.scanner.clockSkewMs = clockSkewMs;
     writer.append(bytes);
     this.bytes += bytes.length;
     this.isIdle = false;
@@ -140,8 +144,19 @@ export class Mirror {
     writer.flush();
     this.#acknowledge();
     if (this.isIdle) return;
+    this.#checkBacklog();
     const { newestTime } = writer.scanner;
     lag.heard(newestTime > 0 ? newestTime + timeline.flavor.timeResolution - clockSkewMs : undefined);
+  }
+
+  noteBacklog(bytes: number, at: number): void {
+    this.backlog = { bytes, at };
+    this.#checkBacklog();
+  }
+
+  /** Without this, an idle source's last commit would count as lag until the first heartbeat. */
+  #checkBacklog(): void {
+    if (this.#isProven && this.backlog && this.bytes >= this.backlog.bytes) this.#options.lag.heard(this.backlog.at);
   }
 
   /** With semi-sync the served end is durable. One acknowledgement covers every commit before it. */

@@ -18,11 +18,11 @@ export class Overlap {
   readonly #end: number;
   #stored: Buffer = Buffer.alloc(0);
 
-  constructor(file: LogFile, offset: number) {
+  constructor(file: LogFile, offset: number, end: number = file.size) {
     this.file = file;
     this.position = { file: file.name, offset };
     this.matched = offset;
-    this.#end = file.size;
+    this.#end = end;
   }
 
   /** The last served event is enough: it carries its own time, offset and checksum. */
@@ -43,7 +43,7 @@ export class Overlap {
       throw diverged(`its ${file.name} is another file under the same name, as after RESET MASTER or a restore`);
     }
     if (item.kind !== 'bytes')
-      throw diverged(`its ${file.name} ends at ${this.matched}, and the relay's at ${this.#end}`);
+      throw diverged(`its ${file.name} ends at ${this.matched}, and the relay's at ${file.size}`);
 
     let { bytes } = item;
     while (bytes.length > 0 && !this.isProven) {
@@ -69,7 +69,7 @@ export class Overlap {
   /** Turns the source's refusal to send the overlap into what it means. */
   explain(error: unknown): unknown {
     if (this.isProven || !isDumpRefusal(error)) return error;
-    const stored = formatPosition({ file: this.file.name, offset: this.#end });
+    const stored = formatPosition({ file: this.file.name, offset: this.file.size });
     return diverged(
       `the relay holds up to ${stored}, and the source cannot send the last of that (${error.message.split(';', 1)[0]})`,
     );

@@ -20,7 +20,11 @@ export async function provenSuccessor(
 ): Promise<string | undefined> {
   const { newest } = timeline;
   if (!newest || !(newest.summary.next || server.flavor.usesGtids(server.variables))) return undefined;
-  const head = await readFileHead(server.dialer(history), successorName(newest));
+  const dial = server.dialer(history);
+  // After a reset the same GTIDs stand for other transactions.
+  const namesake = await readFileHead(dial, newest.name);
+  if (namesake && namesake.format.identity !== newest.format.identity) return undefined;
+  const head = await readFileHead(dial, successorName(newest));
   const follows = head?.format.serverId === newest.format.serverId && head.startState.equals(newest.endState);
   return follows ? head.name : undefined;
 }
