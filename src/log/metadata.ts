@@ -2,7 +2,7 @@ import { randomInt, randomUUID } from 'node:crypto';
 import type { FlavorName } from '../binlog/flavor.ts';
 import type { Position } from '../binlog/position.ts';
 import { type Disk, readWhole, replaceFile } from './disk.ts';
-import { StoreError } from './errors.ts';
+import { StoreError, WriteFailed } from './errors.ts';
 
 export const STORE_FORMAT = 1;
 
@@ -103,7 +103,10 @@ export class RecordFile<T> {
   update(change: (value: T) => Partial<T>): Promise<void> {
     const saved = this.#saving.then(async () => {
       const value = { ...this.value, ...change(this.value) };
-      await replaceFile(this.#disk, this.#path, Buffer.from(`${JSON.stringify(value, null, 2)}\n`));
+      const bytes = Buffer.from(`${JSON.stringify(value, null, 2)}\n`);
+      await replaceFile(this.#disk, this.#path, bytes).catch((error: unknown) => {
+        throw new WriteFailed(this.#path, error);
+      });
       this.value = value;
     });
     this.#saving = saved.catch(() => {});

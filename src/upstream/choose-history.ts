@@ -6,12 +6,68 @@ import { UpstreamError } from './errors.ts';
 import { Overlap } from './overlap.ts';
 import { readFileHead } from './side-dump.ts';
 import { type History, readBinlogEnd, type SourceServer, sameOrigin } from './source-server.ts';
+import type { SwitchRequest } from './status.ts';
+import { planSwitch, type SwitchPlan, sameHistory } from './switch-plan.ts';
 
-/** `oldest`, `current` or a file name. */
-export type StartAt = string;
+interface Circumstances {
+  /** Where an empty log begins: `oldest`, `current` or a file name. */
+  start: string;
+  /** The source's address, for messages. */
+  name: string;
+  /** There are other addresses, and whether each of them has just failed. */
+  hasAlternatives: boolean;
+  hasTriedAll: boolean;
+}
 
-/** Begins the first timeline of an empty log. */
-export async function beginFirstTimeline(log: Log, server: SourceServer, start: StartAt): Promise<History> {
+/** The source's history to mirror into the current timeline, which this may begin. `switched` then says why. */
+export async function chooseHistory(
+  log: Log,
+  server: SourceServer,
+  { start, name, hasAlternatives, hasTriedAll }: Circumstances,
+): Promise<{ history: History; switched?: string }> {
+  const timeline = log.current;
+  if (!timeline) return { history: await beginFirstTimeline(log, server, start) };
+
+  const match = await matchHistory(timeline, server);
+  const next = match && server.histories[server.histories.indexOf(match) + 1];
+  const order = match ? compareEnds(match, timeline) : 0;
+  if (match && !next && order < 0) throw behind(match, timeline);
+  if (match && !(next && order <= 0)) return { history: match };
+  if (next && order === 0) {
+    await copyTimeline(log, server, next);
+    return { history: next, switched: `Following the source to its new master, server ${next.origin.serverId}.` };
+  }
+
+  const candidate = next ?? server.histories.at(-1);
+  const isFormer = log.timelines.some(({ origin }) => candidate && sameOrigin(origin, candidate.origin));
+  // Of several addresses, one that still has the present master is better than a switch.
+  if (!candidate || (hasAlternatives && !next && (isFormer || !hasTriedAll))) {
+    throw new UpstreamError(
+      'SOURCE_BEHIND',
+      `${name} does not offer the binlog of server ${timeline.origin.serverId}.`,
+    );
+  }
+  const plan = await planSwitch(timeline, server, candidate, {});
+  if (!plan.start) throw new UpstreamError('SOURCE_REPLACED', `Another master is behind ${name}. ${plan.message}`);
+  await log.beginTimeline(plan.start);
+  return { history: candidate, switched: plan.message };
+}
+
+/** What it takes to move to a source that the operator has named. It changes nothing. */
+export async function planMove(
+  timeline: Timeline | undefined,
+  server: SourceServer,
+  request: SwitchRequest,
+): Promise<SwitchPlan> {
+  const match = timeline && (await matchHistory(timeline, server));
+  const history = match ?? server.histories.at(-1);
+  if (timeline && history && !(match && compareEnds(match, timeline) < 0)) {
+    return planSwitch(timeline, server, history, request);
+  }
+  return sameHistory('The relay will mirror it as soon as it has something new.');
+}
+
+async function beginFirstTimeline(log: Log, server: SourceServer, start: string): Promise<History> {
   const usable = server.histories.filter(({ row }) => row?.First_file !== null);
   for (const history of start === 'oldest' ? usable : usable.toReversed()) {
     await server.select(history);
@@ -44,7 +100,7 @@ export async function beginFirstTimeline(log: Log, server: SourceServer, start: 
 }
 
 /** The source's history that the timeline mirrors, if it has one from the same server. */
-export async function matchHistory(timeline: Timeline, server: SourceServer): Promise<History | undefined> {
+async function matchHistory(timeline: Timeline, server: SourceServer): Promise<History | undefined> {
   const candidates = server.histories.filter(
     ({ origin, row }) => sameOrigin(origin, timeline.origin) && row?.First_file !== null,
   );
@@ -65,13 +121,13 @@ function handoverOf({ row }: History): Handover | null {
 }
 
 /** How a relay's timeline compares with ours: negative when it holds less. */
-export function compareEnds({ row }: History, timeline: Timeline): number {
+function compareEnds({ row }: History, timeline: Timeline): number {
   const { end } = timeline;
   if (!row || !end) return 1;
   return comparePositions({ file: row.Last_file!, offset: row.End_position! }, end);
 }
 
-export function behind({ row }: History, timeline: Timeline): UpstreamError {
+function behind({ row }: History, timeline: Timeline): UpstreamError {
   const theirs = formatPosition({ file: row!.Last_file!, offset: row!.End_position! });
   return new UpstreamError(
     'SOURCE_BEHIND',
@@ -80,7 +136,7 @@ export function behind({ row }: History, timeline: Timeline): UpstreamError {
 }
 
 /** Follows a parent relay into its next timeline, with the proof that the parent made. */
-export async function copyTimeline(log: Log, server: SourceServer, history: History): Promise<void> {
+async function copyTimeline(log: Log, server: SourceServer, history: History): Promise<void> {
   const { First_file: firstFile, Gtid_unlogged: unlogged } = history.row!;
   if (firstFile === null)
     throw new UpstreamError('SOURCE_BEHIND', 'The source is a relay that has nothing of its new master yet.');

@@ -1,9 +1,13 @@
-import { FIRST_EVENT_OFFSET } from '../binlog/event.ts';
+import { EventType, eventType, FIRST_EVENT_OFFSET, MalformedEvent } from '../binlog/event.ts';
+import { opensTransaction } from '../binlog/groups.ts';
 import type { GtidState } from '../binlog/gtid.ts';
-import type { Position } from '../binlog/position.ts';
+import { formatPosition, type Position } from '../binlog/position.ts';
+import { readEvents } from '../client/event-reader.ts';
 import { firstBeyond, lastCheckpoint, lastTransactionBoundary } from '../log/lookup.ts';
+import type { Log } from '../log/log.ts';
 import type { Handover } from '../log/metadata.ts';
 import type { Timeline } from '../log/timeline.ts';
+import { isDumpRefusal } from './errors.ts';
 import { Overlap } from './overlap.ts';
 import { provenSuccessor } from './resume.ts';
 import { type FileHead, readFileHead } from './side-dump.ts';
@@ -12,7 +16,7 @@ import type { SwitchReport, SwitchRequest } from './status.ts';
 
 export interface SwitchPlan extends Omit<SwitchReport, 'applied'> {
   /** For a new timeline. */
-  start?: { firstFile: string; unlogged: string; handover: Handover };
+  start?: Parameters<Log['beginTimeline']>[0];
 }
 
 /** Where GTID readers leave the old timeline, and what the new master is known to share with it. */
@@ -24,6 +28,10 @@ interface Cut {
 
 function refused(message: string, missing = ''): SwitchPlan {
   return { verdict: 'refused', message, missing, firstFile: null };
+}
+
+export function sameHistory(message: string): SwitchPlan {
+  return { verdict: 'same-history', message, missing: '', firstFile: null };
 }
 
 /** Works out whether, and from where, a server continues what the relay has served. It changes nothing. */
@@ -44,12 +52,7 @@ export async function planSwitch(
   if (isSameServer) {
     const overlap = timeline.newest && (await Overlap.ofLastEvent(timeline.newest));
     if (!(await overlap?.check(dial)) || (!overlap?.isSameFile && (await provenSuccessor(timeline, server, history)))) {
-      return {
-        verdict: 'same-history',
-        message: `${name} has the history that the relay holds.`,
-        missing: '',
-        firstFile: null,
-      };
+      return sameHistory(`${name} has the history that the relay holds.`);
     }
   }
   const usesGtids = flavor.usesGtids(server.variables) && endsWithGtid(timeline);
@@ -84,6 +87,12 @@ export async function planSwitch(
     : await findFirstFile(server, dial, cut.state);
   if (!first)
     return refused(`${name} has no binlog file ${request.position?.file ?? 'at all'}. Check SHOW BINARY LOGS there.`);
+  if (request.position && !(await isBetweenTransactions(dial, request.position))) {
+    return refused(
+      `${formatPosition(request.position)} is not between two transactions there. Give the position that its ` +
+        'SHOW MASTER STATUS or SHOW BINARY LOG STATUS gave before it took writes.',
+    );
+  }
   const gap = first.startState.union(purged).subtract(served).toString();
   if (gap && usesGtids && !request.force) {
     return refused(
@@ -102,6 +111,7 @@ export async function planSwitch(
     resume: request.position ?? null,
     sourceEnd: (await readBinlogEnd(server.connection)) ?? null,
   };
+  const unlogged = purged.subtract(first.startState).toString();
   const finding = lost
     ? `lacks ${lost}, which is given up`
     : usesGtids
@@ -112,8 +122,29 @@ export async function planSwitch(
     message: `${name} ${finding}; a new timeline begins with its ${first.name}.`,
     missing: lost,
     firstFile: first.name,
-    start: { firstFile: first.name, unlogged: purged.subtract(first.startState).toString(), handover },
+    start: { origin: history.origin, flavor: flavor.name, firstFile: first.name, unlogged, handover },
   };
+}
+
+/** What a server logs outside transactions. */
+const BETWEEN_TRANSACTIONS = new Set<number>([
+  EventType.FormatDescription,
+  EventType.Rotate,
+  EventType.Stop,
+  EventType.BinlogCheckpoint,
+]);
+
+async function isBetweenTransactions(dial: Dial, position: Position): Promise<boolean> {
+  try {
+    for await (const { events } of readEvents(await dial(), { position, serverId: 0 })) {
+      const type = events[0] && eventType(events[0].bytes);
+      if (type !== undefined) return opensTransaction(type) || BETWEEN_TRANSACTIONS.has(type);
+    }
+    return true;
+  } catch (error) {
+    if (isDumpRefusal(error) || error instanceof MalformedEvent) return false;
+    throw error;
+  }
 }
 
 /** False when the newest transactions are anonymous, so that a GTID state says nothing of them. */

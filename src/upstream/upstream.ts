@@ -1,23 +1,22 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
+import { FIRST_EVENT_OFFSET } from '../binlog/event.ts';
 import { formatPosition, type Position } from '../binlog/position.ts';
 import { hostAndPort, parseSourceUrl, type SourceAddress, SourceError } from '../client/connect.ts';
 import { WriteFailed } from '../log/errors.ts';
-import type { LogFile } from '../log/log-file.ts';
 import { Addresses } from './addresses.ts';
-import { beginFirstTimeline, behind, compareEnds, copyTimeline, matchHistory } from './choose-history.ts';
-import { explainDumpFailure, UpstreamError } from './errors.ts';
+import { chooseHistory, planMove } from './choose-history.ts';
+import { explainDumpFailure } from './errors.ts';
 import { Lag } from './lag.ts';
 import { Link } from './link.ts';
 import type { UpstreamOptions } from './options.ts';
-import { fetchRange } from './side-dump.ts';
-import { type Dial, type History, readBinlogEnd, SourceServer, sameOrigin } from './source-server.ts';
+import { refetch } from './refetch.ts';
+import { type Dial, readBinlogEnd, SourceServer } from './source-server.ts';
 import type { SwitchReport, SwitchRequest, UpstreamState, UpstreamStatus } from './status.ts';
-import { planSwitch, type SwitchPlan } from './switch-plan.ts';
 
 const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 3000;
-/** A stream that has run this long was no failed attempt, so the back-off starts afresh. */
+/** A stream that has run this long, or brought something, was no failed attempt, so the back-off starts afresh. */
 const STEADY_MS = 500;
 /** A source may take the connection and then never answer. */
 const SETUP_TIMEOUT_MS = 30_000;
@@ -42,6 +41,8 @@ export class Upstream {
   #error: UpstreamStatus['error'] = null;
   #link: Link | undefined;
   #connectedAt: number | null = null;
+  /** Kept while the link is down, or the relay above could be pointed at this one unnoticed. */
+  #chain: readonly string[] = [];
   /** Attempts that have failed in a row. */
   #failures = 0;
   #run: { controller: AbortController; done: Promise<void> } | undefined;
@@ -57,7 +58,7 @@ export class Upstream {
     this.#lag = new Lag(log.files.findLast(({ summary }) => summary.maxTime !== null)?.summary.maxTime ?? undefined);
     this.firstAttempt = new Promise((resolve) => (this.#endFirstAttempt = resolve));
     log.servesDurableOnly = options.semiSync;
-    log.hooks.refetch = (file, range) => this.#refetch(file, range);
+    log.hooks.refetch = (file, range) => refetch(log, file, range, (signal) => this.#dialer(this.address, signal));
   }
 
   /** The address in use, or to be tried next. */
@@ -100,13 +101,16 @@ export class Upstream {
       const abort = (): void => attempt.abort();
       setMaxListeners(0, attempt.signal);
       stopped.addEventListener('abort', abort);
+      const servedBefore = this.#servedText;
       const error = await this.#attempt(attempt).catch(
         (failure: unknown) => explainDumpFailure(failure, this.address.user) as Error,
       );
       stopped.removeEventListener('abort', abort);
       attempt.abort();
       this.#counters.wireBytes += this.#link?.stream?.wireBytes ?? 0;
-      if (Date.now() - (this.#connectedAt ?? Date.now()) > STEADY_MS) this.#failures = 0;
+      const wasSteady = Date.now() - (this.#connectedAt ?? Date.now()) > STEADY_MS;
+      if (wasSteady || this.#servedText !== servedBefore) this.#failures = 0;
+      if (this.#link) this.#chain = this.#link.parent?.chain ?? [];
       this.#link = undefined;
       this.#connectedAt = null;
       this.#lag.inheritedSeconds = 0;
@@ -118,6 +122,13 @@ export class Upstream {
       const wait = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** round) * (0.75 + Math.random() / 2);
       await delay(wait, undefined, { signal: stopped }).catch(() => {});
     }
+  }
+
+  get #servedText(): string {
+    const { log } = this.#options;
+    return formatPosition(
+      log.served ?? { file: log.current?.record.value.firstFile ?? '', offset: FIRST_EVENT_OFFSET },
+    );
   }
 
   #noteFailure(error: Error): void {
@@ -152,14 +163,21 @@ export class Upstream {
     server.checkSuitable(log.identity);
     await checkSource?.(server.variables);
     if (!log.source) await log.rememberSource(server.info);
-    const history = await this.#chooseHistory(server);
+    const { history, switched } = await chooseHistory(log, server, {
+      start: this.#options.start,
+      name: hostAndPort(this.address),
+      hasAlternatives: this.#addresses.count > 1,
+      hasTriedAll: this.#failures >= this.#addresses.count - 1,
+    });
+    if (switched) this.#noteSwitch(switched);
+    this.#chain = server.link?.chain ?? [];
     const onStreaming = (): void => {
       this.#state = 'streaming';
       this.#error = null;
       this.#connectedAt = Date.now();
       this.#counters.connects++;
       this.#endFirstAttempt(undefined);
-      const from = formatPosition(log.served ?? { file: log.current!.record.value.firstFile, offset: 4 });
+      const from = this.#servedText;
       logger.info({ source: hostAndPort(this.address), version: server.connection.serverVersion, from }, 'mirroring');
     };
     const context = {
@@ -174,48 +192,6 @@ export class Upstream {
 
   #dialer(address: SourceAddress, signal: AbortSignal): Dial {
     return this.#addresses.dialer(address, { compress: this.#options.compress, signal });
-  }
-
-  /** The source's history to mirror into the current timeline, which this may begin. */
-  async #chooseHistory(server: SourceServer): Promise<History> {
-    const { log, start } = this.#options;
-    const timeline = log.current;
-    if (!timeline) return beginFirstTimeline(log, server, start);
-
-    const match = await matchHistory(timeline, server);
-    const next = match && server.histories[server.histories.indexOf(match) + 1];
-    const order = match ? compareEnds(match, timeline) : 0;
-    if (match && !next && order < 0) throw behind(match, timeline);
-    if (match && !(next && order <= 0)) return match;
-    if (next && order === 0) {
-      await copyTimeline(log, server, next);
-      this.#noteSwitch(`Following the source to its new master, server ${next.origin.serverId}.`);
-      return next;
-    }
-
-    const candidate = next ?? server.histories.at(-1);
-    const isFormer = log.timelines.some(({ origin }) => candidate && sameOrigin(origin, candidate.origin));
-    const hasAlternatives = this.#addresses.count > 1;
-    if (!candidate || (hasAlternatives && !next && (isFormer || this.#failures < this.#addresses.count - 1))) {
-      // Of several addresses, one that still has the present master is better than a switch.
-      throw new UpstreamError(
-        'SOURCE_BEHIND',
-        `${hostAndPort(this.address)} does not offer the binlog of server ${timeline.origin.serverId}.`,
-      );
-    }
-    const plan = await planSwitch(timeline, server, candidate, {});
-    if (!plan.start)
-      throw new UpstreamError(
-        'SOURCE_REPLACED',
-        `Another master is behind ${hostAndPort(this.address)}. ${plan.message}`,
-      );
-    await this.#beginTimeline(server, candidate, plan);
-    return candidate;
-  }
-
-  async #beginTimeline(server: SourceServer, { origin }: History, { start, message }: SwitchPlan): Promise<void> {
-    await this.#options.log.beginTimeline({ origin, flavor: server.flavor.name, ...start! });
-    this.#noteSwitch(message);
   }
 
   #noteSwitch(message: string): void {
@@ -246,23 +222,17 @@ export class Upstream {
         await this.#suspend();
         await log.current?.writer?.settle();
       }
-      const timeline = log.current;
-      const history = (timeline && (await matchHistory(timeline, server))) ?? server.histories.at(-1);
-      const isBehind =
-        timeline && history?.row && sameOrigin(history.origin, timeline.origin) && compareEnds(history, timeline) < 0;
-      const plan: SwitchPlan =
-        !timeline || !history || isBehind
-          ? {
-              verdict: 'same-history',
-              message: 'The relay will mirror it as soon as it has something new.',
-              missing: '',
-              firstFile: null,
-            }
-          : await planSwitch(timeline, server, history, request);
+      const plan = await planMove(log.current, server, request);
       const applied = !request.dryRun && plan.verdict !== 'refused';
       // The address first: after a crash in between, the restart finds the new master there and makes the same checks.
-      if (applied) await this.#addresses.switchTo(address);
-      if (applied && plan.start) await this.#beginTimeline(server, history!, plan);
+      if (applied) {
+        await this.#addresses.switchTo(address);
+        this.#chain = server.link?.chain ?? [];
+      }
+      if (applied && plan.start) {
+        await log.beginTimeline(plan.start);
+        this.#noteSwitch(plan.message);
+      }
       const { verdict, message, missing, firstFile } = plan;
       return { verdict, applied, message, missing, firstFile };
     } catch (error) {
@@ -299,27 +269,6 @@ export class Upstream {
     return this.#link === link ? end : undefined;
   }
 
-  async *#refetch(file: LogFile, range: { eventStart: number; from: number; to: number }): AsyncGenerator<Buffer> {
-    const { origin } = this.#options.log.timeline(file.timeline.number)!;
-    const connections = new AbortController();
-    try {
-      const server = await SourceServer.inspect(this.#dialer(this.address, connections.signal));
-      let failure: unknown = new Error('the source is no longer the server that wrote it');
-      for (const history of server.histories.filter((candidate) => sameOrigin(candidate.origin, origin))) {
-        try {
-          return yield* fetchRange(server.dialer(history), file, range);
-        } catch (error) {
-          failure = error;
-        }
-      }
-      throw failure;
-    } catch (error) {
-      throw Object.assign(error as Error, { mayHeal: error instanceof SourceError });
-    } finally {
-      connections.abort();
-    }
-  }
-
   status(): UpstreamStatus {
     const { log, semiSync } = this.#options;
     const { host, port, user } = this.address;
@@ -340,12 +289,14 @@ export class Upstream {
       compressed: link?.server.connection.compressed ?? false,
       semiSync: !semiSync ? 'off' : link?.semiSyncEnabled ? 'active' : 'unavailable',
       lagSeconds: this.#lag.seconds(isStreaming),
-      chain: [...(link?.parent?.chain ?? [])],
+      chain: [...(link?.parent?.chain ?? this.#chain)],
       reachesMaster: isStreaming && (link?.parent?.reachesMaster ?? true),
       received: decoder ? { file: decoder.file, offset: decoder.offset } : (log.served ?? null),
       catchUp: link?.catchUp ?? null,
       connectedAt: this.#connectedAt,
-      error: this.#error,
+      error: writeFailure
+        ? { code: writeFailure.code, message: writeFailure.message, at: this.#error?.at ?? Date.now() }
+        : this.#error,
       counters: { ...this.#counters, wireBytes: this.#counters.wireBytes + (this.#link?.stream?.wireBytes ?? 0) },
     };
   }

@@ -1,8 +1,8 @@
+import { lastWhere } from '../../binlog/bisect.ts';
 import { FIRST_EVENT_OFFSET } from '../../binlog/event.ts';
 import { excerpt } from '../../binlog/gtid.ts';
 import { DumpRefused, type GtidFilter } from '../../binlog/gtid-filter.ts';
 import type { Log } from '../../log/log.ts';
-import { lastWhere } from '../../log/lookup.ts';
 import type { Timeline } from '../../log/timeline.ts';
 import type { Ahead, Start } from './start.ts';
 
