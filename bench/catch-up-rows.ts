@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { type DumpRequest, peakMemory, REPL, type Relay, scoped } from '../test/support/index.ts';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type DumpRequest, peakMemory, REPL, type Relay, scoped, scratchDirectory } from '../test/support/index.ts';
 import { catchUp, type Reading, type Target } from './catch-up.ts';
 import { interleave, MB } from './measure.ts';
 import type { BenchRow, Context, Result } from './row.ts';
@@ -25,7 +27,12 @@ async function evictCache({ history }: Site, relay: Target): Promise<void> {
   await catchUp(relay, [{ from: history.start(0).from, quota: 1.5 * CACHE_BYTES }]);
 }
 
-function compare(rounds: number, site: Site, readings: Reading[], sides: Sides = { relay: site.relay, peer: site.master }): Promise<Figures> {
+function compare(
+  rounds: number,
+  site: Site,
+  readings: Reading[],
+  sides: Sides = { relay: site.relay, peer: site.master },
+): Promise<Figures> {
   return interleave(rounds, sides, async (target) => {
     if (target !== site.master) await evictCache(site, target);
     return scoped(() => catchUp(target, readings));
@@ -33,11 +40,21 @@ function compare(rounds: number, site: Site, readings: Reading[], sides: Sides =
 }
 
 const cpu = (work: string, { relay, peer }: Figures, times: number): Result => ({
-  work, unit: 'CPU s/GB', better: 'lower', relay: relay.cpuPerGb, peer: peer.cpuPerGb, times,
+  work,
+  unit: 'CPU s/GB',
+  better: 'lower',
+  relay: relay.cpuPerGb,
+  peer: peer.cpuPerGb,
+  times,
 });
 
 const throughput = (work: string, { relay, peer }: Figures, times?: number): Result => ({
-  work, unit: 'MB/s', better: 'higher', relay: relay.mbPerSecond, peer: peer.mbPerSecond, times,
+  work,
+  unit: 'MB/s',
+  better: 'higher',
+  relay: relay.mbPerSecond,
+  peer: peer.mbPerSecond,
+  times,
 });
 
 const onSite = (name: string, run: BenchRow['run']): BenchRow => ({ name, usesSite: true, run });
@@ -47,7 +64,14 @@ async function compressed({ site, rounds, scale }: Context): Promise<Result[]> {
   const { relay, peer } = figures;
   return [
     cpu('32 compressed readers', figures, 10),
-    { work: '32 compressed readers, on the wire', unit: '% of binlog', better: 'lower', relay: relay.wirePercent, peer: peer.wirePercent, times: 1 / 1.15 },
+    {
+      work: '32 compressed readers, on the wire',
+      unit: '% of binlog',
+      better: 'lower',
+      relay: relay.wirePercent,
+      peer: peer.wirePercent,
+      times: 1 / 1.15,
+    },
   ];
 }
 
@@ -60,13 +84,18 @@ async function filtered({ site, rounds, scale }: Context): Promise<Result[]> {
   const figures = await interleave(rounds, { relay, peer: site.master as Target }, async (target) => {
     if (target !== relay) return catchUp(target, readings);
     await evictCache(site, relay);
-    return catchUp(relay, readings.map((reading) => ({ ...reading, login: viewer })));
+    return catchUp(
+      relay,
+      readings.map((reading) => ({ ...reading, login: viewer })),
+    );
   });
   return [cpu('32 readers of a view with half the tables', figures, 2)];
 }
 
 async function encrypted({ site, rounds, scale }: Context): Promise<Result[]> {
-  const relay = await startFilledRelay(site.master, { config: { encryption: { key: randomBytes(32).toString('hex') } } });
+  const keyFile = join(scratchDirectory(), 'key');
+  writeFileSync(keyFile, randomBytes(32).toString('hex'));
+  const relay = await startFilledRelay(site.master, { config: { encryption: { key_file: keyFile } } });
   const figures = await compare(rounds, site, together(site, WINDOW * scale, 'position'), { relay, peer: site.relay });
   return [{ ...cpu('32 readers of an encrypted store', figures, 1 / 1.15), peerName: 'plain relay' }];
 }
@@ -100,13 +129,25 @@ export const catchUpRows: BenchRow[] = [
     return [throughput('One reader', await compare(rounds, site, [{ from }]), 2)];
   }),
   onSite('tls', async ({ site, rounds, scale }) => [
-    cpu('32 readers over TLS', await compare(rounds, site, together(site, 24 * MB * scale, 'position', { tls: true })), 1.5),
+    cpu(
+      '32 readers over TLS',
+      await compare(rounds, site, together(site, 24 * MB * scale, 'position', { tls: true })),
+      1.5,
+    ),
   ]),
   onSite('compressed', compressed),
   onSite('memory', async ({ site, scale }) => {
     await catchUp(site.relay, together(site, WINDOW * scale, 'position'));
     const limit = (150 * 2 ** 20 + CACHE_BYTES) / MB;
-    return [{ work: 'Peak memory over ingest and the rows above', unit: 'MB', better: 'lower', relay: peakMemory(site.relay) / MB, limit }];
+    return [
+      {
+        work: 'Peak memory over ingest and the rows above',
+        unit: 'MB',
+        better: 'lower',
+        relay: peakMemory(site.relay) / MB,
+        limit,
+      },
+    ];
   }),
   onSite('view', filtered),
   onSite('encrypted', encrypted),

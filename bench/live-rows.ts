@@ -1,9 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { EVENT, isRunning, onCleanup, openDump, residentMemory, scoped, startProgram, until } from '../test/support/index.ts';
+import {
+  EVENT,
+  isRunning,
+  onCleanup,
+  openDump,
+  residentMemory,
+  scoped,
+  startProgram,
+  until,
+} from '../test/support/index.ts';
 import type { Target } from './catch-up.ts';
 import { Audience, startWriter } from './live.ts';
-import { cpuSeconds, interleave, median, milliseconds, percentile } from './measure.ts';
+import { cpuSeconds, interleave, median, medianMilliseconds, milliseconds, percentile } from './measure.ts';
 import type { BenchRow, Context, Result } from './row.ts';
 import { type Site, startFilledRelay } from './site.ts';
 
@@ -43,13 +52,19 @@ function scrape({ relay }: Site): () => Promise<number> {
 async function settle({ master, relay }: Site): Promise<void> {
   await until(async () => {
     await master.query("INSERT INTO d.t (v) VALUES ('')");
-    return (await master.value("SELECT COUNT(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")) <= 1;
+    return (
+      (await master.value("SELECT COUNT(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")) <= 1
+    );
   });
   await relay.catchUpWith(master);
 }
 
 async function startBulkReaders({ history }: Site, target: Target): Promise<void> {
-  const order = { port: target.port, starts: history.scattered(BULK_READERS).map(({ from }) => from), quota: history.bytes / BULK_READERS };
+  const order = {
+    port: target.port,
+    starts: history.scattered(BULK_READERS).map(({ from }) => from),
+    quota: history.bytes / BULK_READERS,
+  };
   const script = fileURLToPath(new URL('bulk-readers.ts', import.meta.url));
   const readers = startProgram(process.execPath, ['--import', 'tsx', script, JSON.stringify(order)]);
   await until(() => readers.output().includes('reading'));
@@ -93,7 +108,12 @@ function compareLive(context: Context, readers: number, { mixed = false } = {}) 
   });
 }
 
-const delay = (work: string, figures: Omit<Result, 'work' | 'unit' | 'better'>): Result => ({ work, unit: 'ms', better: 'lower', ...figures });
+const delay = (work: string, figures: Omit<Result, 'work' | 'unit' | 'better'>): Result => ({
+  work,
+  unit: 'ms',
+  better: 'lower',
+  ...figures,
+});
 
 async function oneReader(context: Context): Promise<Result[]> {
   const { relay, peer } = await compareLive(context, 1);
@@ -105,7 +125,14 @@ async function hundredReaders(context: Context): Promise<Result[]> {
   const work = `${crowdOf(100, context)} live readers`;
   return [
     delay(`${work}, median delay`, { relay: relay.median, peer: peer.median, times: 2 }),
-    { work: `${work}, the master's CPU`, unit: 'cores', better: 'lower', relay: relay.masterCpu, peer: peer.masterCpu, times: 10 },
+    {
+      work: `${work}, the master's CPU`,
+      unit: 'cores',
+      better: 'lower',
+      relay: relay.masterCpu,
+      peer: peer.masterCpu,
+      times: 10,
+    },
   ];
 }
 
@@ -147,7 +174,24 @@ async function fiveThousandReaders(context: Context): Promise<Result[]> {
   return [
     delay(`${work}, 99th percentile`, { relay: percentile(audience.delays, 0.99) }),
     delay(`${work}, until all have the last commit`, { relay: drained, limit: 1000 }),
-    { work: `${work}, memory each`, unit: 'KB', better: 'lower', relay: (residentMemory(relay) - memoryBefore) / count / 1000, limit: 40 },
+    {
+      work: `${work}, memory each`,
+      unit: 'KB',
+      better: 'lower',
+      relay: (residentMemory(relay) - memoryBefore) / count / 1000,
+      limit: 40,
+    },
+  ];
+}
+
+async function scrapeUnderCrowd(context: Context): Promise<Result[]> {
+  const { master, relay } = context.site;
+  const count = crowdOf(1000, context);
+  await new Audience(master).join(relay, count);
+  const time = (path: string) => medianMilliseconds(9, async () => (await relay.fetch(path)).arrayBuffer());
+  return [
+    delay(`GET /metrics with ${count} readers`, { relay: await time('/metrics'), limit: 50 }),
+    delay(`GET /api/status with ${count} readers`, { relay: await time('/api/status') }),
   ];
 }
 
@@ -185,6 +229,7 @@ export const liveRows: BenchRow[] = Object.entries({
   'live-100': hundredReaders,
   'live-1000': thousandReaders,
   'live-mixed': mixedReaders,
+  scrape: scrapeUnderCrowd,
   reconnect: reconnectStorm,
   'live-5000': fiveThousandReaders,
 }).map(([name, run]) => ({ name, run, usesSite: true }));
