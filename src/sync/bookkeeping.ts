@@ -3,6 +3,7 @@ import type { Witness } from './change.ts';
 import { SyncError } from './errors.ts';
 import { type Cell, isJson, type Shape } from './values/cells.ts';
 import { jsonText } from '../binlog/rows/json-text.ts';
+import { markerComment } from '../binlog/rows/statement-text.ts';
 import { parseJson } from './values/json.ts';
 
 /** What jobs leave in a target's binlog for the job that reads it in the other direction. */
@@ -17,19 +18,26 @@ export function isBookkeeping(table: string | undefined): boolean {
   return table === JOBS_TABLE || table === COPIES_TABLE || table === CONFLICTS_TABLE;
 }
 
-const TRAIL = /^\/\*[\w-]+\*\/\/\*via ([\w,-]+)\*\//;
+const TRAIL = /^\/\*([\w-]+)\*\/\/\*sync ?([\w,-]*)\*\//;
 const TRAIL_BYTES = 4096;
 
-/** The markers of the pairs that a change crossed before the one whose marker leads the statement. */
+/** What a job puts before each statement: its marker, then those of the pairs that the change has already crossed. */
+export function statementPrefix(marker: string, crossed: Iterable<string> = []): string {
+  return `${markerComment(marker)}/*${`sync ${[...crossed].join()}`.trimEnd()}*/`;
+}
+
+/** The markers in a job's prefix. None for an application's statement, though it may begin with a comment too. */
 export function trailOf(statement: Buffer): string[] {
-  return TRAIL.exec(statement.toString('latin1', 0, TRAIL_BYTES))?.[1]?.split(',') ?? [];
+  const [, marker, crossed] = TRAIL.exec(statement.toString('latin1', 0, TRAIL_BYTES)) ?? [];
+  return marker ? [marker, ...(crossed ? crossed.split(',') : [])] : [];
 }
 
 /**
- * Servers log DROP TABLE in their own words, without its comments. They do log these two session variables, which
- * any account may set and which mean nothing to a DROP, so there the marker travels as their values.
+ * Servers log DROP TABLE in their own words, without its comments, and MySQL does so with a CREATE TABLE to which it
+ * adds a key. They do log these two session variables, which any account may set and which mean nothing to either
+ * statement, so there the marker travels as their values.
  */
-export function dropSignature(marker: string): Record<string, string> {
+export function markerSignature(marker: string): Record<string, string> {
   const digest = createHash('sha256').update(marker).digest();
   const value = (at: number): string => String(digest.readUInt16LE(at) | 0x8000);
   return { auto_increment_increment: value(0), auto_increment_offset: value(2) };

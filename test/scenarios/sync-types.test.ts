@@ -71,6 +71,22 @@ describe.each(pairings)('$from to $to', ({ from, to }) => {
     expect(back.status().rowsApplied).toBeGreaterThan(100);
   });
 
+  test('a comment that the source did not run is not run by the target', async () => {
+    const [a, b] = pair();
+    const d = fresh();
+    const job = await startJob(a, b, { rules: { include: [d] } });
+    await a.run(
+      `CREATE DATABASE ${d}`,
+      `CREATE TABLE ${d}.t (n INT COMMENT '/*M! é */' /*M! , maria INT */ /*!80000 , my INT */)`,
+    );
+    await job.catchUp();
+    const columns = async (site: Server) =>
+      (await site.query(`SHOW FULL COLUMNS FROM ${d}.t`)).map(({ Field, Comment }) => `${Field} ${Comment}`);
+    const onSource = await columns(a);
+    expect(onSource).toEqual(expect.arrayContaining(await columns(b)));
+    expect(await columns(b)).toContain('n /*M! é */');
+  });
+
   test('compressed events, and values that as hex would not fit in a packet', async () => {
     const [a, b] = pair();
     const d = fresh();

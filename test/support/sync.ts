@@ -21,11 +21,11 @@ export const markerSetting = ({ flavor }: Server) =>
 
 /** A server with the settings and the account that sync needs, and MySQL's GTIDs off. */
 export async function startSite(kind: ServerKind, flags: string[] = []): Promise<Server> {
-  const markers = kind === 'mariadb' ? [] : ['--binlog-rows-query-log-events'];
+  const own = kind === 'mariadb' ? [] : ['--binlog-rows-query-log-events', '--enforce-gtid-consistency=OFF'];
   const site = await startServer(kind, {
     gtidMode: false,
     tls: false,
-    flags: ['--binlog-row-metadata=FULL', ...markers, ...flags],
+    flags: ['--binlog-row-metadata=FULL', ...own, ...flags],
   });
   await site.run(
     `CREATE USER ${SYNC.user} IDENTIFIED BY '${SYNC.password}'`,

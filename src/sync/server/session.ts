@@ -1,7 +1,7 @@
 import type { Connection, ResultSetHeader } from 'mysql2';
-import { markerComment } from '../../binlog/rows/statement-text.ts';
 import { connect, hostAndPort, type ServerConnection, type SourceAddress } from '../../client/connect.ts';
 import { explainQueryFailure } from '../../client/explain.ts';
+import { statementPrefix } from '../bookkeeping.ts';
 import { SyncError } from '../errors.ts';
 
 /** Values are stored as they come, or refused: never cut or adjusted. */
@@ -29,8 +29,8 @@ export class Session {
     this.mariadb = /mariadb/i.test(server.serverVersion);
     this.name = hostAndPort(address);
     this.#address = address;
-    this.#marker = markerComment(marker);
-    this.#prefix = this.#marker;
+    this.#marker = marker;
+    this.#prefix = statementPrefix(marker);
   }
 
   static async open(address: SourceAddress, marker: string, signal?: AbortSignal): Promise<Session> {
@@ -53,7 +53,7 @@ export class Session {
 
   /** The markers of the pairs that the next statements' changes have already crossed; see `trailOf`. */
   set trail(markers: ReadonlySet<string>) {
-    this.#prefix = markers.size > 0 ? `${this.#marker}/*via ${[...markers].join()}*/` : this.#marker;
+    this.#prefix = statementPrefix(this.#marker, markers);
   }
 
   async value(sql: string): Promise<string | undefined> {

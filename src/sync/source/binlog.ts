@@ -55,6 +55,9 @@ function* frame(
         held = inner;
       }
       if (held) yield { event: held, checksumLength: 0, flavor, closes: after };
+    } else if (step === Step.Outside && eventType(event) === EventType.Incident) {
+      // MariaDB gives it no GTID, yet it stands for a transaction: one that is missing.
+      yield { event, checksumLength, flavor, opens: { file, offset, fileIdentity }, closes: after };
     } else {
       const opens = step === Step.Opens ? { file, offset, fileIdentity } : undefined;
       const [closes, between] = step === Step.Closes ? [after, undefined] : [undefined, after];

@@ -9,7 +9,8 @@ import type { LoggedStatement } from '../../rules/types.ts';
 import { parseStatement } from '../../sql/ddl/parse.ts';
 import type { ParsedStatement } from '../../sql/ddl/types.ts';
 import { SqlLimitError, SqlSyntaxError } from '../../sql/errors.ts';
-import { dropSignature, isBookkeeping } from '../bookkeeping.ts';
+import { tokenize } from '../../sql/lexer.ts';
+import { markerSignature, isBookkeeping } from '../bookkeeping.ts';
 import type { DdlStatement, ObjectName } from '../change.ts';
 import { SyncError } from '../errors.ts';
 import { DEFAULT_STATE_DATABASE, type SyncJobOptions } from '../options.ts';
@@ -36,6 +37,7 @@ const NO_FOREIGN_KEY_CHECKS = 1 << 26;
 const EXPLICIT_TIMESTAMP_DEFAULTS = 1 << 24;
 /** binlog_alter_two_phase logs an ALTER twice; only its commit counts. */
 const START_OR_ROLLBACK_ALTER = 0x02 | 0x08;
+const MARIADB_CODE = '/*M!';
 const SHOWN_BYTES = 4000;
 
 interface Origin {
@@ -46,6 +48,17 @@ interface Origin {
 
 const parse = ({ sql, sqlMode }: LoggedStatement): ParsedStatement =>
   parseStatement(sql.toString(), lexerOptionsOf(sqlMode));
+
+/** To MySQL a comment that opens with `M!` is only that. A MariaDB target would run it. */
+function withoutMariadbCode(sql: Buffer, sqlMode: bigint): Buffer {
+  if (!sql.includes(MARIADB_CODE)) return sql;
+  const options = { ...lexerOptionsOf(sqlMode), server: { mariadb: false, id: Infinity }, keepComments: true };
+  const plain = Buffer.from(sql);
+  for (const { kind, value, start } of tokenize(sql.toString('latin1'), options)) {
+    if (kind === 'comment' && value.startsWith(MARIADB_CODE)) plain.write('/*M ', start);
+  }
+  return plain;
+}
 
 /** The tables, or the database, that a statement creates, changes or drops. */
 function objectsOf(logged: LoggedStatement): ObjectName[] {
@@ -111,9 +124,11 @@ export class StatementJudge {
   judge(query: Query, origin: Origin): DdlStatement | undefined {
     const status = decodeQueryStatus(query.status);
     if ((status.get(StatusCode.MARIADB_ALTER_PHASE)?.[0] ?? 0) & START_OR_ROLLBACK_ALTER) return undefined;
-    if (isDeepStrictEqual(autoIncrementSettings(status), dropSignature(this.#job.marker))) return undefined;
+    if (isDeepStrictEqual(autoIncrementSettings(status), markerSignature(this.#job.marker))) return undefined;
 
-    const logged = { sql: query.text, database: query.database, ...textSettings(status) };
+    const settings = textSettings(status);
+    const sql = origin.mariadb ? query.text : withoutMariadbCode(query.text, settings.sqlMode);
+    const logged = { sql, database: query.database, ...settings };
     const stop = (problem: string): SyncError =>
       new SyncError('SYNC_UNSAFE_EVENT', problem, [query.text.toString('utf8', 0, SHOWN_BYTES)]);
     const verdict = translateStatement(this.#rules, logged);

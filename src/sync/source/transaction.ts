@@ -116,7 +116,7 @@ export class Transaction {
     const marker = leadingMarker(text);
     this.#marked = marker === this.#context.job.marker;
     if (marker === undefined || this.#marked) return;
-    this.#trail = [...new Set([...this.#trail, marker, ...trailOf(text)])];
+    this.#trail = [...new Set([...this.#trail, ...trailOf(text)])];
   }
 
   /** Only for changes that pass the rules: others may well come back this way. */
@@ -156,13 +156,20 @@ export class Transaction {
   }
 
   #takeReports(table: LoggedTable, event: Buffer, checksumLength: ChecksumLength): void {
+    const { job, mapper } = this.#context;
+    // A report may name any table, so whoever can make a table of this name elsewhere must not be believed.
+    if (table.database !== job.stateDatabase && mapper.rules.database(table.database) !== job.stateDatabase) {
+      const problem = `A conflict was reported in ${nameOf(table)}, which is not this pair's state database.`;
+      const remedy = 'Give both directions the same state_database, or skip it if no job wrote it.';
+      throw new SyncError('SYNC_UNSAFE_EVENT', `${problem} ${remedy}`);
+    }
     const column = table.map.columns.findIndex(({ name }) => name === 'report');
     for (const { before, after } of decodeRows(decodeRowsEvent(event, checksumLength), table.map)) {
       const text = after?.[column];
       if (before || !Buffer.isBuffer(text)) continue;
       const { witness, rows } = decodeReport(text.toString());
       for (const { shape, row, present } of rows) {
-        const mapping = this.#context.mapper.table(shape);
+        const mapping = mapper.table(shape);
         const cells = mapping?.row(row);
         if (!mapping || !cells) continue;
         const images = present ? { before: undefined, after: cells } : { before: cells, after: undefined };

@@ -5,7 +5,7 @@ import { charsetOf } from '../../binlog/rows/charsets.ts';
 import { lexerOptionsOf } from '../../rules/statements.ts';
 import { Lexer, type Token } from '../../sql/lexer.ts';
 import { quoteIdentifier } from '../../sql/quote.ts';
-import { dropSignature } from '../bookkeeping.ts';
+import { markerSignature } from '../bookkeeping.ts';
 import type { DdlStatement, DdlStep } from '../change.ts';
 import { isRejection, SyncError } from '../errors.ts';
 import { type Session, STRICT_MODE } from '../server/session.ts';
@@ -79,7 +79,8 @@ export class DdlRunner {
       if (known) settings.collation_server = serverCollation;
       else settings.character_set_server = charsetOf(serverCollation) ?? 'utf8mb4';
     }
-    if (ddl.keywords[0] === 'DROP') Object.assign(settings, dropSignature(this.#marker));
+    if (ddl.keywords[0] === 'DROP' || ddl.keywords[0] === 'CREATE')
+      Object.assign(settings, markerSignature(this.#marker));
     const set = Object.entries(settings).map(([name, value]) => `${name}=${value}`);
     const defaults = Object.keys(settings).filter((name) => name !== 'sql_mode' && name !== 'time_zone');
     const reset = `SET ${[`sql_mode='${STRICT_MODE}'`, "time_zone='+00:00'", ...defaults.map((name) => `${name}=DEFAULT`)].join()}`;
