@@ -164,6 +164,31 @@ test('a silent store delays no commit or reader and loses no file, and the backl
   expect((await dump(relay)).events.filter(isCommit)).toHaveLength(9);
 });
 
+test('a replica waits out a store that is down, even if its relay has never seen the archive', async () => {
+  const [master, replica] = await startServers('mariadb', 2);
+  const proxy = await startHttpProxy(minio.port);
+  const options = {
+    config: archiving(`s3://${BUCKET}/down`),
+    env: { ...minio.variables, AWS_ENDPOINT_URL: proxy.url },
+  };
+  await createTable(master);
+  await closeFiles(master, 2);
+  const old = await startRelay({ source: master, ...options });
+  await drained(old, master);
+  await purgeMaster(master);
+
+  proxy.fault = () => ({ status: 403, code: 'AccessDenied' });
+  const fresh = await startRelay({ source: master, ...options });
+  await replica.follow(fresh);
+  await Promise.all([
+    fresh.waitForLog(/reader told to reconnect/),
+    expect(dump(old)).resolves.toMatchObject({ error: { errno: 1105, message: expect.stringContaining('403') } }),
+  ]);
+  proxy.inject();
+  await insertRows(master);
+  await converge(master, replica);
+});
+
 test('damage in the archive is fetched from the source while it can be, and is never served', async () => {
   const master = await startServer('mariadb');
   const directory = scratchDirectory();
@@ -177,7 +202,10 @@ test('damage in the archive is fetched from the source while it can be, and is n
   expect(verified).toMatchObject({ code: 1, stdout: expect.stringContaining('damaged') });
   expect((await dump(relay)).events.filter(isCommit)).toHaveLength(3);
   await purgeMaster(master);
+  await master.stop();
   await relay.restart();
+  expect((await dump(relay)).error).toMatchObject({ errno: 1105, message: expect.stringContaining('damaged') });
+  await master.start();
   const { events, error } = await dump(relay);
   expect(events.filter(isCommit)).toEqual([]);
   expect(error).toMatchObject({ errno: 1236, message: expect.stringContaining('damaged') });

@@ -99,7 +99,8 @@ test('an encrypted log loses no acknowledged commit when the power fails', async
   expect(events.filter(isCommit).length).toBeGreaterThanOrEqual(load.committed.length);
 });
 
-async function encryptingMaster(kind) {
+/** MariaDB encrypts from its start, and MySQL once it is told to. */
+async function startMasterWithKeys(kind) {
   const flags =
     kind === 'mariadb'
       ? [
@@ -108,19 +109,21 @@ async function encryptingMaster(kind) {
           `--file-key-management-filename=${fileWith(`1;${randomBytes(32).toString('hex')}\n`)}`,
           '--encrypt-binlog',
         ]
-      : ['--binlog-encryption=ON'];
-  if (kind === 'mariadb') return startServer(kind, { flags });
-  const keyring = ['--early-plugin-load=keyring_file.so', `--keyring-file-data=${join(scratchDirectory(), 'keyring')}`];
-  return startServer(kind, { flags: [...flags, ...keyring] });
+      : ['--early-plugin-load=keyring_file.so', `--keyring-file-data=${join(scratchDirectory(), 'keyring')}`];
+  return startServer(kind, { flags });
 }
 
 test.each(await availableServers('mariadb', 'mysql-8.0'))(
   '%s: an encrypted binlog is stored in the clear only on request',
   async (kind) => {
-    const master = await encryptingMaster(kind);
+    const master = await startMasterWithKeys(kind);
     await createTable(master);
-    await insertSecret(master);
     const relay = await startRelay({ source: master, waitFor: 'nothing' });
+    if (kind !== 'mariadb') {
+      await relay.catchUpWith(master);
+      await master.query('SET GLOBAL binlog_encryption = ON');
+    }
+    await insertSecret(master);
     await relay.waitForLog(/would store it in the clear/);
     await relay.stop();
     expect(readable(relay.dataDir)).toEqual([]);

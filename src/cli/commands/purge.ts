@@ -22,7 +22,7 @@ export async function run(config: Config, { to, before, zone, json }: PurgeFlags
     const range = purged.length > 1 ? `${purged[0]} to ${purged.at(-1)}` : purged[0];
     const when = result.before ? ` closed before ${result.before}` : '';
     print(`Purged ${plural(purged.length, 'file')}${when}${range ? `: ${range}, ${formatBytes(freedBytes)}` : ''}.`);
-    if (spared) print(`Kept ${spared.file} and all later files: ${spared.reason}`);
+    if (spared) print(`Kept ${spared.file}: ${spared.reason}`);
   }
   return spared ? Exit.failed : Exit.ok;
 }

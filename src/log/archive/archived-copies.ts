@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { FIRST_EVENT_OFFSET } from '../../binlog/event.ts';
+import type { Position } from '../../binlog/position.ts';
 import { blockIndexAt } from '../block.ts';
 import type { RemoteCopy } from '../context.ts';
 import { DamagedBlock } from '../errors.ts';
@@ -35,48 +36,51 @@ export class ArchivedCopies {
 
   /** For `LogHooks.remoteCopy`. */
   readonly of = (file: LogFile): RemoteCopy => ({
-    index: () =>
-      this.#open(file).then(
-        ({ index }) => index,
-        (error: unknown) => Promise.reject(this.#explain(error, file, FIRST_EVENT_OFFSET, file.size)),
-      ),
+    index: () => this.#index(file),
     read: (into, position) => this.#read(file, into, position),
   });
 
-  async #read(file: LogFile, into: Buffer, position: number): Promise<void> {
-    const attempt = async (): Promise<void> =>
-      this.#cache.read(await this.#open(file), into, position, () => this.#prepareNext(file));
+  async #index(file: LogFile): Promise<Buffer> {
     try {
-      await attempt().catch((error: unknown) => {
-        if (!isLost(error)) throw error;
-        // A relay may have replaced the objects since the manifest was read.
-        this.#readers.delete(file);
-        return attempt();
-      });
-      this.readBytes += into.length;
+      return await this.#withReader(file, async ({ index }) => index);
     } catch (error) {
       if (!isLost(error)) throw error;
-      const damage = this.#explain(error, file, position, into.length);
-      if (!(await this.#refetch(file, into, position).catch(() => false))) throw damage;
+      this.onLost?.(error);
+      throw unreadable(error, { file: file.name, offset: FIRST_EVENT_OFFSET }, file.size, false);
     }
   }
 
-  /** Damage stops a replica for good. A missing object does not: it may be a mount that has gone, or an expiry. */
-  #explain(error: unknown, file: LogFile, offset: number, length: number): unknown {
-    if (!isLost(error)) return error;
-    this.onLost?.(error);
-    const mayHeal = error.code === 'ARCHIVE_OBJECT_MISSING';
-    return new DamagedBlock({ file: file.name, offset }, length, { failure: error.message, mayHeal });
+  /** Tries twice: a relay may have replaced the objects since the manifest was read, or an answer was garbled. */
+  #withReader<T>(file: LogFile, use: (reader: PackedReader) => Promise<T>): Promise<T> {
+    const attempt = (): Promise<T> => this.#open(file).then(use);
+    return attempt().catch((error: unknown) => {
+      if (!isLost(error)) throw error;
+      this.#readers.delete(file);
+      return attempt();
+    });
+  }
+
+  async #read(file: LogFile, into: Buffer, position: number): Promise<void> {
+    try {
+      await this.#withReader(file, (reader) => this.#cache.read(reader, into, position, () => this.#prepareNext(file)));
+      this.readBytes += into.length;
+    } catch (error) {
+      if (!isLost(error)) throw error;
+      this.onLost?.(error);
+      await this.#refetch(file, into, position).catch((refusal: { mayHeal?: boolean }) => {
+        throw unreadable(error, { file: file.name, offset: position }, into.length, refusal.mayHeal === true);
+      });
+    }
   }
 
   /** The source may still have what the archive has lost. The log checks the bytes against its index. */
-  async #refetch(file: LogFile, into: Buffer, from: number): Promise<boolean> {
+  async #refetch(file: LogFile, into: Buffer, from: number): Promise<void> {
     const blocks = await file.blocks();
     const block = blocks[blockIndexAt(blocks, from)]!;
     const range = { eventStart: block.event?.offset ?? block.offset, from, to: from + into.length };
     let filled = 0;
     for await (const chunk of this.#log.hooks.refetch?.(file, range) ?? []) filled += chunk.copy(into, filled);
-    return filled === into.length;
+    if (filled < into.length) throw new Error('the source does not have these bytes');
   }
 
   #open(file: LogFile): Promise<PackedReader> {
@@ -102,4 +106,13 @@ export class ArchivedCopies {
     );
     if (after && !after.isLocal) void this.#open(after);
   }
+}
+
+/**
+ * Damage stops a replica for good, unless the source may have the bytes once it is back. A missing object never does:
+ * it may be a mount that has gone.
+ */
+function unreadable(error: ArchiveError, position: Position, length: number, sourceMayHelp: boolean): DamagedBlock {
+  const mayHeal = sourceMayHelp || error.code === 'ARCHIVE_OBJECT_MISSING';
+  return new DamagedBlock(position, length, { failure: error.message, mayHeal });
 }

@@ -6,6 +6,7 @@ import type { LogFile } from '../log-file.ts';
 import type { SecondCopy } from '../retention/retention.ts';
 import { type ArchiveAccess, archiveFile, receiptFor } from './archive-file.ts';
 import { ArchivedCopies } from './archived-copies.ts';
+import { completeLog } from './complete-log.ts';
 import { isArchiveError, isLost, unlessLost } from './errors.ts';
 import { type History, readHistories } from './history.ts';
 import { Ledger } from './ledger.ts';
@@ -52,6 +53,7 @@ export class Archiver implements SecondCopy {
     this.#ledger = new Ledger(options.log, options.access.store);
     this.#copies = new ArchivedCopies(options.log, options.access);
     options.log.hooks.remoteCopy = this.#copies.of;
+    options.log.hooks.awaitsHistory = () => !this.#hasJoined && !isArchiveError(this.#error, 'ARCHIVE_FOREIGN');
     this.#copies.onLost = (error) => this.#count(error);
   }
 
@@ -85,11 +87,14 @@ export class Archiver implements SecondCopy {
 
   /** Does all that is due. */
   async step(): Promise<void> {
-    const { log, access } = this.#options;
+    const { log, access, logger } = this.#options;
     if (log.files.length === 0 || !log.source) return;
     if (this.#now() - this.#historiesReadAt >= READ_HISTORIES_EVERY_MS) {
       this.#histories = await readHistories(access.store);
       await joinArchive(access.store, access.keyring, log, this.#histories);
+      // Before this relay's history is written again, which would leave those files out.
+      const files = this.#hasJoined ? 0 : await completeLog(access.store, log, this.#histories);
+      if (files > 0) logger.info({ files }, 'added older files from the archive to the log');
       this.#ledger.learn(this.#histories);
       this.#historiesReadAt = this.#now();
     }
@@ -104,6 +109,10 @@ export class Archiver implements SecondCopy {
           .filter((file) => this.#mayTry(file))
           .slice(0, 8),
       );
+  }
+
+  get #hasJoined(): boolean {
+    return this.#historiesReadAt > -Infinity;
   }
 
   #mayTry(file: LogFile): boolean {
@@ -161,10 +170,13 @@ export class Archiver implements SecondCopy {
       const isOld = this.#now() - written.getTime() >= (policy.maxAgeMs ?? Infinity);
       if (isOld && !own.has(id) && !this.#ledger.isAhead(id, this.#histories)) await deleteArchived(access.store, id);
     }
-    // A crash may have come between noting that a file is only in the archive and removing it.
-    for (const { directory, files } of log.timelines) {
-      const present = new Set(await log.disk.list(directory));
-      for (const file of files) if (!file.isLocal && present.has(file.name)) await log.disk.remove(file.path);
+    // A crash may have come between noting that a file is only in the archive and removing it, in either order.
+    for (const timeline of log.timelines) {
+      const present = new Set(await log.disk.list(timeline.directory));
+      for (const file of timeline.files.slice()) {
+        if (file.isLocal === present.has(file.name) || (await this.objection(file)) || file.purged) continue;
+        await (file.isLocal ? timeline.evict(file) : log.disk.remove(file.path));
+      }
     }
   }
 

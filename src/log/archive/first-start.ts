@@ -70,12 +70,12 @@ export class FirstStart {
     }
   }
 
-  /** Mirroring is about to begin, and history cannot be put in front of it afterwards. */
+  /** Mirroring is about to begin, and timelines cannot be put in front of it afterwards. */
   async finish(): Promise<void> {
     if (this.#isPending && !this.#over.signal.aborted) {
       this.#logger.warn(
-        'Mirroring starts without the archive, which cannot be read. If it holds older files than the source, ' +
-          'start again with an empty data directory once it is back.',
+        "Mirroring starts without the archive, which cannot be read. This master's older files are added once it is " +
+          'back; for those of earlier masters, start again with an empty data directory.',
       );
     }
     await this.stop();

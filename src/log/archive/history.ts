@@ -26,8 +26,8 @@ const isObject = (value: unknown): boolean => typeof value === 'object' && value
 const historySchema = z.object({
   relay: z.string(),
   source: z.custom<SourceInfo>(isObject),
-  /** The stem of the newest file that archive retention has let go. */
-  expiredThrough: z.string().nullable(),
+  /** The ids of the last few files that archive retention has let go; all before them have gone too. */
+  expired: z.array(fileIdSchema),
   timelines: z.array(z.object({ record: z.custom<TimelineRecord>(isObject), files: z.array(entrySchema) })),
 });
 
@@ -75,14 +75,12 @@ export function isArchivable(file: LogFile): boolean {
 export function mergeHistories(all: readonly History[]): History | undefined {
   const histories = all.filter((history) => entriesOf(history).length > 0);
   const lastOf = (history: History): Entry => entriesOf(history).at(-1)!;
-  const isOvertaken = (history: History): boolean => {
-    const stem = stemOf(lastOf(history).id);
-    return histories.some((other) =>
-      entriesOf(other)
-        .slice(0, -1)
-        .some(({ id }) => stemOf(id) === stem),
-    );
+  const reaches = (history: History, other: History): boolean => {
+    const stem = stemOf(lastOf(other).id);
+    return entriesOf(history).some(({ id }) => stemOf(id) === stem);
   };
+  const isOvertaken = (history: History): boolean =>
+    histories.some((other) => reaches(other, history) && !reaches(history, other));
   const rank = (a: History, b: History): number =>
     Number(isOvertaken(a)) - Number(isOvertaken(b)) || lastOf(b).sealedAt - lastOf(a).sealedAt;
   const [furthest, ...others] = histories.toSorted(rank);
@@ -118,7 +116,11 @@ function extendBack(history: History, earlier: History): History | undefined {
   return undefined;
 }
 
-/** How many of these files, oldest first, some relay's archive retention has let go. */
-export function countExpired(ids: readonly string[], marks: readonly (string | null)[]): number {
-  return ids.findLastIndex((id) => marks.includes(stemOf(id))) + 1;
+/**
+ * How many of these files, oldest first, some relay's archive retention has let go. Whole ids are compared: after a
+ * switch away from a master and back, one file is in two timelines, and the longer one is far younger.
+ */
+export function countExpired(ids: readonly string[], histories: readonly History[]): number {
+  const marks = new Set(histories.flatMap(({ expired }) => expired));
+  return ids.findLastIndex((id) => marks.has(id)) + 1;
 }

@@ -15,6 +15,8 @@ import type { ArchivePolicy, ArchiveStatus } from './types.ts';
 
 /** How soon a change to a timeline's record, or to the source's variables, reaches the archive. */
 const REVIEW_EVERY_MS = 30_000;
+/** More than one, since a sibling may hold the very last at another length. */
+const EXPIRED_IDS = 8;
 
 /** Which of the log's files the archive holds. Its lasting form is this relay's history in the archive itself. */
 export class Ledger {
@@ -24,7 +26,7 @@ export class Ledger {
   readonly #store: ObjectStore;
   readonly #receipts = new WeakMap<LogFile, Receipt>();
   readonly #expired = new WeakSet<LogFile>();
-  #expiredThrough: string | null = null;
+  #expiredIds: string[] = [];
   #published: string | undefined;
   #publishedAt = -Infinity;
 
@@ -50,15 +52,11 @@ export class Ledger {
         const receipt = ours.get(fileId(file)) ?? (file.isLocal ? undefined : anyones.get(fileId(file)));
         if (receipt) this.#receipts.set(file, receipt);
       }
-      this.#expiredThrough = own?.expiredThrough ?? null;
+      this.#expiredIds = own?.expired ?? [];
     }
     this.#published = JSON.stringify(own ?? null);
     const files = this.kept();
-    const count = countExpired(
-      files.map(fileId),
-      histories.map(({ expiredThrough }) => expiredThrough),
-    );
-    this.#markExpired(files.slice(0, count));
+    this.#markExpired(files.slice(0, countExpired(files.map(fileId), histories)));
   }
 
   /** The closed files that belong in the archive, oldest first. */
@@ -118,8 +116,7 @@ export class Ledger {
       storedBytes -= receipt?.storedBytes ?? 0;
     }
     if (due.length === 0 && now - this.#publishedAt < REVIEW_EVERY_MS) return;
-    const history = this.history();
-    await this.#publish(due.length > 0 ? { ...history, expiredThrough: stemOf(fileId(due.at(-1)!)) } : history);
+    await this.#publish({ ...this.history(), expired: this.#expiredIdsWith(due) }, due.length > 0);
     this.#publishedAt = now;
     this.#markExpired(due);
   }
@@ -129,8 +126,12 @@ export class Ledger {
       this.#expired.add(file);
       this.#receipts.delete(file);
       this.toDelete.add(fileId(file));
-      this.#expiredThrough = stemOf(fileId(file));
     }
+    this.#expiredIds = this.#expiredIdsWith(files);
+  }
+
+  #expiredIdsWith(files: LogFile[]): string[] {
+    return [...new Set([...this.#expiredIds, ...files.map(fileId)])].slice(-EXPIRED_IDS);
   }
 
   /** Whether a sibling has archived this file after one that this log keeps. */
@@ -147,16 +148,16 @@ export class Ledger {
     return {
       relay: identity.uuid,
       source: source!,
-      expiredThrough: this.#expiredThrough,
+      expired: this.#expiredIds,
       timelines: timelinesOf(this.#log, receiptOf),
     };
   }
 
-  async #publish(history: History): Promise<void> {
+  async #publish(history: History, isExpiry = false): Promise<void> {
     const text = JSON.stringify(history);
     // A relay that has only ever read the archive, as one used for a recovery, leaves it untouched.
     const hasNothingToSay = this.#published === 'null' && !this.#log.files.some((file) => file.isLocal && file.sealed);
-    if (text === this.#published || (hasNothingToSay && history.expiredThrough === this.#expiredThrough)) return;
+    if (text === this.#published || (hasNothingToSay && !isExpiry)) return;
     await writeHistory(this.#store, history);
     this.#published = text;
   }

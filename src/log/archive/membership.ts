@@ -30,7 +30,10 @@ export async function joinArchive(store: ObjectStore, keyring: Keyring, log: Log
   if (!histories.some(({ relay }) => relay === uuid)) {
     const stems = log.files.filter(({ summary }) => summary.format !== '').map((file) => stemOf(fileId(file)));
     const archived = [...(await listManifests(store)).keys()].map(stemOf);
-    if (archived.length === 0) await store.create(CLAIM_KEY, encodeDocument({ relay: uuid, stems }));
+    if (archived.length === 0) {
+      refuseIfReplaced(store.url, log);
+      await store.create(CLAIM_KEY, encodeDocument({ relay: uuid, stems }));
+    }
     const claim = await unlessLost(readDocument(store, CLAIM_KEY, claimSchema));
     const known = new Set([...archived, ...(claim?.stems ?? [])]);
     const belongs =
@@ -39,6 +42,17 @@ export async function joinArchive(store: ObjectStore, keyring: Keyring, log: Log
       throw foreignArchive(store.url, "it shares no file with this relay's log, which does not continue it either");
   }
   if (newest) requireKeyOf(newest, keyring);
+}
+
+/** Files archived into the empty directory under a mount would be hidden once the mount is back. */
+function refuseIfReplaced(url: string, log: Log): void {
+  const away = log.files.findLast(({ isLocal }) => !isLocal);
+  if (!away) return;
+  throw new ArchiveError(
+    'ARCHIVE_UNAVAILABLE',
+    `The archive ${url} is empty, but ${away.name} was moved to this relay's archive. Mount it, or correct ` +
+      'archive.url. If it is lost for good, start once without archive.url and purge the files that were in it.',
+  );
 }
 
 /** MariaDB's server ids and GTIDs repeat between clusters, so there only an exact fit counts. */

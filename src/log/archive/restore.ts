@@ -6,9 +6,10 @@ import type { SourceInfo, TimelineRecord } from '../metadata.ts';
 import { Slots } from '../slots.ts';
 import type { ArchiveAccess } from './archive-file.ts';
 import { unlessLost } from './errors.ts';
-import { countExpired, entriesOf, mergeHistories, readHistories } from './history.ts';
+import { countExpired, type Entry, entriesOf, mergeHistories, readHistories } from './history.ts';
 import { type Manifest, readManifest } from './manifest.ts';
 import { requireKeyOf } from './membership.ts';
+import type { ObjectStore } from './stores/object-store.ts';
 
 /** The archive's history, as far back as it has no hole. */
 export interface ArchivedLog {
@@ -32,14 +33,9 @@ export async function readArchivedLog(
   const entries = entriesOf(history);
   const expired = countExpired(
     entries.map(({ id }) => id),
-    histories.map(({ expiredThrough }) => expiredThrough),
+    histories,
   );
-  const requests = new Slots(48);
-  const manifests = await Promise.all(
-    entries.map(async ({ id, receipt }, n) =>
-      n >= expired && receipt ? requests.run(() => unlessLost(readManifest(store, id))) : undefined,
-    ),
-  );
+  const manifests = [...Array<undefined>(expired), ...(await readManifests(store, entries.slice(expired)))];
   const end = manifests.findLastIndex(Boolean) + 1;
   if (end === 0) return undefined;
   const start = manifests.slice(0, end).lastIndexOf(undefined) + 1;
@@ -68,12 +64,19 @@ export async function adoptArchivedLog(log: Log, archived: ArchivedLog): Promise
     const timeline = await log.beginTimeline(record);
     const writes = new Slots(16);
     await Promise.all(files.map(({ summary }) => writes.run(() => timeline.adopt(summary))));
-    timeline.files.sort((a, b) => timeline.compareNames(a.name, b.name));
   }
+  if (!log.source) await log.rememberSource(archived.source);
   await disk.remove(markerPath(dataDir));
   await disk.syncDirectory(dataDir);
-  if (!log.source) await log.rememberSource(archived.source);
   log.emit('advance');
+}
+
+/** Undefined for each file that the archive lacks. */
+export function readManifests(store: ObjectStore, entries: Entry[]): Promise<(Manifest | undefined)[]> {
+  const requests = new Slots(48);
+  return Promise.all(
+    entries.map(({ id, receipt }) => requests.run(async () => receipt && unlessLost(readManifest(store, id)))),
+  );
 }
 
 async function timelineFiles(disk: Disk, dataDir: string): Promise<string[]> {

@@ -36,10 +36,10 @@ export async function sweep(
     // Data whose manifest was lost is kept: it can still be unpacked by hand.
     if (manifests.has(id) ? objects.length <= 2 : claimed.has(id)) continue;
     const manifest = await unlessLost(readManifest(store, id));
-    if (manifests.has(id) && !manifest) continue;
-    for (const { key, modified } of objects) {
-      if (modified < before && !(manifest && key.startsWith(`${manifest.packed.name}.`))) await store.delete(key);
-    }
+    const spare = objects.filter(({ key }) => !(manifest && key.startsWith(`${manifest.packed.name}.`)));
+    // So is any other upload of a file whose manifest is damaged or names lost objects.
+    if (manifests.has(id) && objects.length - spare.length < 2) continue;
+    for (const { key, modified } of spare) if (modified < before) await store.delete(key);
   }
   await store.discardUploads(before);
   return new Set([...uploads].flatMap(([id, objects]) => (objects.length >= 2 ? id : [])));
@@ -88,7 +88,7 @@ export async function verifyArchive(
   const entries = entriesOf(mergeHistories(histories) ?? { timelines: [] });
   const expired = countExpired(
     entries.map(({ id }) => id),
-    histories.map(({ expiredThrough }) => expiredThrough),
+    histories,
   );
   const stems = new Set([...manifests.keys()].map(stemOf));
   for (const { id, receipt } of entries.slice(expired)) {

@@ -1,5 +1,13 @@
 import { dirname, join } from 'node:path';
-import { type Disk, type DiskFile, type FileKind, type OpenMode, unlessMissing, withFile } from '../disk.ts';
+import {
+  type Disk,
+  type DiskFile,
+  type FileKind,
+  MIN_ZERO_FILL,
+  type OpenMode,
+  unlessMissing,
+  withFile,
+} from '../disk.ts';
 import { Slots } from '../slots.ts';
 import { type FileKey, FileKeys } from './file-keys.ts';
 import { applyKeyStream } from './key-stream.ts';
@@ -130,7 +138,7 @@ export class EncryptedDisk implements Disk {
       size,
       async read(into, position) {
         const length = await file.read(into, HEADER_BYTES + position);
-        applyKeyStream(fileKey.key, fileKey.segments, into.subarray(0, length), position);
+        applyKeyStream(fileKey.key, fileKey.segments, withoutZeroFill(into.subarray(0, length)), position);
         return length;
       },
       write: async (chunks, position) => {
@@ -151,6 +159,15 @@ export class EncryptedDisk implements Disk {
       close: () => file.close(),
     };
   }
+}
+
+/**
+ * The zeros that a power loss leaves at the end of a file must stay zeros: decrypted, they would be noise that passes
+ * for row data in a binlog without checksums. Ciphertext never ends in so many.
+ */
+function withoutZeroFill(stored: Buffer): Buffer {
+  const end = stored.findLastIndex((byte) => byte !== 0) + 1;
+  return stored.length - end >= MIN_ZERO_FILL ? stored.subarray(0, end) : stored;
 }
 
 async function keyIdOf(file: DiskFile): Promise<string | undefined> {

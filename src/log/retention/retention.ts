@@ -131,8 +131,9 @@ export class Retention {
     const { log, logger, archive } = this.#options;
     const result: PurgeResult = { purged: [], freedBytes: 0 };
     // The newest file stays, since mirroring continues from it.
-    for (const file of log.files.slice(0, -1).filter(({ isLocal }) => isLocal)) {
+    for (const file of log.files.slice(0, -1).filter(({ isLocal }) => isLocal || !archive)) {
       if (!file.sealed || !isDue(file, result.freedBytes)) break;
+      const freed = file.isLocal ? file.size : 0;
       if (archive && !archive.hasExpired(file)) {
         // Readers lose nothing: they read on from the archive.
         const reason = await archive.objection(file);
@@ -156,10 +157,10 @@ export class Retention {
       }
       logger.info({ file: file.name }, file.purged ? 'purged a file' : 'dropped the local copy of an archived file');
       result.purged.push(file.name);
-      result.freedBytes += file.size;
-      this.#space.freeBytes += file.size;
+      result.freedBytes += freed;
+      this.#space.freeBytes += freed;
       this.#counters.purgedFiles++;
-      this.#counters.purgedBytes += file.size;
+      this.#counters.purgedBytes += freed;
     }
     return result;
   }
@@ -170,6 +171,7 @@ export class Retention {
     await timeline.evict(file).catch(async (error: NodeJS.ErrnoException) => {
       if (error.code !== 'ENOSPC' && error.code !== 'EDQUOT') throw error;
       // On a full disk the file must go first, to make room for the note that it is archived.
+      file.summary = { ...file.summary, archived: true };
       await log.disk.remove(file.path);
       file.release();
       await timeline.evict(file);

@@ -1,70 +1,24 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { describe, expect, test, vi } from 'vitest';
-import { checkedBytes } from '../../../src/log/archive/archive-file.ts';
-import { Archiver } from '../../../src/log/archive/archiver.ts';
 import { exportFiles } from '../../../src/log/archive/export.ts';
-import {
-  adoptArchivedLog,
-  discardPartialAdoption,
-  isBlank,
-  readArchivedLog,
-} from '../../../src/log/archive/restore.ts';
-import { openStore } from '../../../src/log/archive/stores/open-store.ts';
+import { discardPartialAdoption, isBlank } from '../../../src/log/archive/restore.ts';
 import { rewrapArchive, verifyArchive } from '../../../src/log/archive/upkeep.ts';
 import { Keyring } from '../../../src/log/encryption/keyring.ts';
-import { Retention } from '../../../src/log/retention/retention.ts';
 import { onCleanup, scratchDirectory } from '../../support/cleanup.ts';
-import { addFiles, bin, filledLog, HOUR, surroundings } from '../retention/filled-log.ts';
+import { addFiles, bin, filledLog, HOUR } from '../retention/filled-log.ts';
 import { openLog } from '../seek/made-up-log.ts';
+import { contents, directoryPlace, newRelay, relayOf } from './archiving-relay.ts';
 import { startHttpProxy } from './http-proxy.ts';
 import { BUCKET, startMinio } from './minio.ts';
 
 const minio = await startMinio();
 const proxy = await startHttpProxy(minio.port);
-const s3Url = () => `s3://${BUCKET}/${randomUUID()}`;
-
-/** Archives a log, and drops every local copy that it may. Nothing runs until `work` is called. */
-async function relayOf(log, url, { policy = {}, keyring = new Keyring() } = {}) {
-  const { clock, errors, ...around } = surroundings();
-  const store = openStore(url, { ...minio.variables, AWS_ENDPOINT_URL: proxy.url }, { firstRetryMs: 1 });
-  onCleanup(() => store.close());
-  const access = { store, keyring };
-  const readers = [];
-  const archiver = new Archiver({ log, access, ...around, policy, oldestNeeded: () => retention.oldestNeeded() });
-  const retention = await Retention.open({
-    log,
-    ...around,
-    archive: archiver,
-    readers: () => readers,
-    policy: { maxSizeBytes: 1, readerGraceMs: 0 },
-  });
-  return {
-    ...{ log, store, access, archiver, retention, clock, errors, readers, logger: around.logger },
-    work: () => archiver.step().then(() => retention.enforce()),
-    keys: async (folder) => (await store.list(folder)).map(({ key }) => key),
-    local: () => log.files.filter(({ isLocal }) => isLocal).map(({ name }) => name),
-  };
-}
-
-async function newRelay(url, options) {
-  const relay = await relayOf(await openLog(scratchDirectory()), url, options);
-  await adoptArchivedLog(relay.log, await readArchivedLog(relay.access, relay.logger));
-  return relay;
-}
-
-async function contents(log) {
-  const closed = log.files.filter(({ sealed }) => sealed);
-  return Promise.all(
-    closed.map(async (file) => [
-      file.timeline.number,
-      file.name,
-      (await checkedBytes(file).read(0, file.size)).toString('latin1'),
-    ]),
-  );
-}
+const s3Place = () => ({
+  url: `s3://${BUCKET}/${randomUUID()}`,
+  variables: { ...minio.variables, AWS_ENDPOINT_URL: proxy.url },
+});
 
 async function spoil(store, key) {
   const bytes = await store.get(key);
@@ -73,14 +27,14 @@ async function spoil(store, key) {
 }
 
 describe.each([
-  ['s3', s3Url],
-  ['file', () => pathToFileURL(scratchDirectory()).href],
-])('%s', (_name, newUrl) => {
+  ['s3', s3Place],
+  ['file', directoryPlace],
+])('%s', (_name, newPlace) => {
   test('a file is dropped only once archived, and reads the same afterwards and after a restart', async () => {
-    const url = newUrl();
+    const place = newPlace();
     const { log } = await filledLog(2, 600_000);
     const before = await contents(log);
-    const relay = await relayOf(log, url);
+    const relay = await relayOf(log, place);
     await relay.retention.enforce();
     expect(relay.local()).toHaveLength(3);
     expect(relay.archiver.status()).toMatchObject({ files: 0, backlogFiles: 2 });
@@ -89,20 +43,20 @@ describe.each([
     expect(existsSync(log.files[0].path)).toBe(false);
     expect(await contents(log)).toEqual(before);
 
-    const restarted = await relayOf(await openLog(log.dataDir, { readOnly: true }), url);
+    const restarted = await relayOf(await openLog(log.dataDir, { readOnly: true }), place);
     await restarted.archiver.step();
     expect(restarted.archiver.status()).toMatchObject({ files: 2, backlogFiles: 0, uploadedBytes: 0 });
     expect(await contents(restarted.log)).toEqual(before);
   });
 
   test('a new relay gets every timeline, though their files share names, and writes nothing', async () => {
-    const url = newUrl();
+    const place = newPlace();
     const made = await filledLog(2);
     made.commit(1000);
     await made.failOver(1);
     await addFiles(made, 2);
-    await (await relayOf(made.log, url)).archiver.step();
-    const relay = await newRelay(url);
+    await (await relayOf(made.log, place)).archiver.step();
+    const relay = await newRelay(place);
     await relay.work();
     expect(await contents(relay.log)).toEqual(await contents(made.log));
     expect(relay.log.current.handover).toEqual(made.log.current.handover);
@@ -116,31 +70,31 @@ describe.each([
   });
 
   test('siblings that race store each file once', async () => {
-    const url = newUrl();
-    const relays = await Promise.all([3, 3, 2].map(async (count) => relayOf((await filledLog(count)).log, url)));
+    const place = newPlace();
+    const relays = await Promise.all([3, 3, 2].map(async (count) => relayOf((await filledLog(count)).log, place)));
     await Promise.all(relays.map((relay) => relay.work()));
     expect(relays.map((relay) => relay.local())).toEqual([[bin(4)], [bin(4)], [bin(3)]]);
     expect(await relays[0].keys('data')).toHaveLength(6);
-    expect((await newRelay(url)).log.files).toHaveLength(3);
+    expect((await newRelay(place)).log.files).toHaveLength(3);
   });
 
   test("a new relay joins a dead sibling's early files to a later one's", async () => {
-    const url = newUrl();
-    await (await relayOf((await filledLog(2)).log, url)).work();
+    const place = newPlace();
+    await (await relayOf((await filledLog(2)).log, place)).work();
     const { log } = await filledLog(5);
     const whole = await contents(log);
     await log.purgeThrough(log.files[1]);
-    await (await relayOf(log, url)).work();
-    expect(await contents((await newRelay(url)).log)).toEqual(whole);
+    await (await relayOf(log, place)).work();
+    expect(await contents((await newRelay(place)).log)).toEqual(whole);
   });
 
   test('a shorter prefix of a file is no conflict', async () => {
-    const url = newUrl();
+    const place = newPlace();
     for (const commits of [2, 1, 3]) {
       const made = await filledLog(0);
       for (let n = 0; n < commits; n++) made.commit(1000);
       await made.rotate();
-      const relay = await relayOf(made.log, url);
+      const relay = await relayOf(made.log, place);
       await relay.work();
       expect(relay.local()).toEqual([bin(2)]);
     }
@@ -149,15 +103,15 @@ describe.each([
   test.each([10_000, 9000, 11_000])(
     'other bytes for one file are a loud conflict, and both are kept (%i)',
     async (size) => {
-      const url = newUrl();
-      const first = await relayOf((await filledLog(1)).log, url);
+      const place = newPlace();
+      const first = await relayOf((await filledLog(1)).log, place);
       await first.work();
       const original = await contents(first.log);
       const made = await filledLog(0);
       made.commit(2000, [size]);
       await made.rotate();
       await addFiles(made, 1);
-      const second = await relayOf(made.log, url);
+      const second = await relayOf(made.log, place);
       await second.work();
       expect(second.archiver.status()).toMatchObject({
         conflicts: 1,
@@ -174,8 +128,8 @@ describe.each([
   test.each(['.gz', '.index', '.json'])(
     'damage to a %s object is found, and mended from the local copy',
     async (ending) => {
-      const url = newUrl();
-      const relay = await relayOf((await filledLog(1)).log, url);
+      const place = newPlace();
+      const relay = await relayOf((await filledLog(1)).log, place);
       await relay.archiver.step();
       await spoil(
         relay.store,
@@ -191,20 +145,20 @@ describe.each([
   );
 
   test('damage to the only copy is an error, and a lost file is a hole that no relay crosses', async () => {
-    const url = newUrl();
-    const relay = await relayOf((await filledLog(3)).log, url);
+    const place = newPlace();
+    const relay = await relayOf((await filledLog(3)).log, place);
     await relay.work();
     await spoil(relay.store, (await relay.keys('data'))[0]);
     await expect(contents(relay.log)).rejects.toMatchObject({ code: 'DAMAGED_BLOCK', mayHeal: false });
     await relay.store.delete((await relay.keys('files'))[1]);
     expect((await verifyArchive(relay.access)).problems).toHaveLength(2);
-    const { log } = await newRelay(url);
+    const { log } = await newRelay(place);
     expect(log.files.map(({ name }) => name)).toEqual([bin(3)]);
     expect(log.current.isPurged(bin(2))).toBe(true);
   });
 
   test('a damaged local file is not archived, and does not hold up the others', async () => {
-    const relay = await relayOf((await filledLog(2)).log, newUrl());
+    const relay = await relayOf((await filledLog(2)).log, newPlace());
     const { path } = relay.log.files[0];
     writeFileSync(path, readFileSync(path).fill(0, 5000, 5001));
     await relay.work();
@@ -213,9 +167,9 @@ describe.each([
   });
 
   test('archive retention spares readers, and a sibling does not upload again what has expired', async () => {
-    const url = newUrl();
-    const sibling = await relayOf((await filledLog(4)).log, url);
-    const relay = await relayOf((await filledLog(4)).log, url, { policy: { maxAgeMs: HOUR } });
+    const place = newPlace();
+    const sibling = await relayOf((await filledLog(4)).log, place);
+    const relay = await relayOf((await filledLog(4)).log, place, { policy: { maxAgeMs: HOUR } });
     await relay.work();
     expect(relay.log.files).toHaveLength(5);
     relay.readers.push({
@@ -228,19 +182,19 @@ describe.each([
     relay.clock.ahead = 2 * HOUR;
     await relay.work();
     await sibling.work();
-    for (const { log } of [relay, sibling, await newRelay(url)]) expect(log.files[0].name).toBe(bin(3));
+    for (const { log } of [relay, sibling, await newRelay(place)]) expect(log.files[0].name).toBe(bin(3));
     expect(await relay.keys('data')).toHaveLength(4);
     expect(await verifyArchive(relay.access)).toMatchObject({ files: 2, problems: [] });
   });
 
   test('archive retention by size keeps the newest file', async () => {
-    const relay = await relayOf((await filledLog(3)).log, newUrl(), { policy: { maxSizeBytes: 1 } });
+    const relay = await relayOf((await filledLog(3)).log, newPlace(), { policy: { maxSizeBytes: 1 } });
     await relay.work();
     expect(await relay.keys('files')).toEqual([expect.stringContaining(bin(3))]);
   });
 
   test('what a crashed upload left is removed after a day, and nothing else is', async () => {
-    const relay = await relayOf((await filledLog(1)).log, newUrl());
+    const relay = await relayOf((await filledLog(1)).log, newPlace());
     await relay.work();
     const sound = await relay.keys('data');
     for (const key of [
@@ -258,17 +212,19 @@ describe.each([
   });
 
   test('an archive is encrypted after the fact, and its key rotated without touching the data', async () => {
-    const url = newUrl();
+    const place = newPlace();
     const [key, next] = [randomBytes(32), randomBytes(32)];
-    const plain = await relayOf((await filledLog(2)).log, url);
+    const plain = await relayOf((await filledLog(2)).log, place);
     const original = await contents(plain.log);
     await plain.work();
-    const relay = await relayOf(plain.log, url, { keyring: new Keyring(key) });
+    const relay = await relayOf(plain.log, place, { keyring: new Keyring(key) });
     await relay.work();
     const objects = await relay.store.list('data');
     expect(objects).toHaveLength(4);
-    await expect(newRelay(url)).rejects.toMatchObject({ code: 'KEY_MISSING' });
-    await expect((await relayOf((await filledLog(3)).log, url)).work()).rejects.toMatchObject({ code: 'KEY_MISSING' });
+    await expect(newRelay(place)).rejects.toMatchObject({ code: 'KEY_MISSING' });
+    await expect((await relayOf((await filledLog(3)).log, place)).work()).rejects.toMatchObject({
+      code: 'KEY_MISSING',
+    });
 
     await expect(rewrapArchive({ ...relay.access, keyring: new Keyring(next) })).rejects.toMatchObject({
       code: 'KEY_WRONG',
@@ -278,14 +234,14 @@ describe.each([
       plain: 0,
     });
     expect(await relay.store.list('data')).toEqual(objects);
-    expect(await contents((await newRelay(url, { keyring: new Keyring(next) })).log)).toEqual(original);
-    await expect(newRelay(url, { keyring: new Keyring(key) })).rejects.toMatchObject({ code: 'KEY_WRONG' });
+    expect(await contents((await newRelay(place, { keyring: new Keyring(next) })).log)).toEqual(original);
+    await expect(newRelay(place, { keyring: new Keyring(key) })).rejects.toMatchObject({ code: 'KEY_WRONG' });
   });
 });
 
 test('nothing is dropped while the store fails, even what it once had', async () => {
   const made = await filledLog(1);
-  const relay = await relayOf(made.log, s3Url());
+  const relay = await relayOf(made.log, s3Place());
   await relay.archiver.step();
   await addFiles(made, 1);
   proxy.fault = () => ({ status: 503 });
@@ -300,7 +256,7 @@ test('nothing is dropped while the store fails, even what it once had', async ()
 test('whichever answer of the store is lost, the archive ends up sound', async () => {
   onCleanup(() => proxy.inject());
   for (let lost = 0, requests = Infinity; lost < requests; lost++) {
-    const relay = await relayOf((await filledLog(1)).log, s3Url());
+    const relay = await relayOf((await filledLog(1)).log, s3Place());
     requests = 0;
     proxy.fault = ({ method }) => (method === 'PUT' && requests++ === lost ? 'lose-answer' : undefined);
     await relay.work();
@@ -310,7 +266,7 @@ test('whichever answer of the store is lost, the archive ends up sound', async (
 });
 
 test('a reader in log order is fetched for ahead, and a lone look-up is not', async () => {
-  const relay = await relayOf((await filledLog(1, 12e6)).log, s3Url());
+  const relay = await relayOf((await filledLog(1, 12e6)).log, s3Place());
   await relay.work();
   const get = vi.spyOn(relay.store, 'get');
   const ranged = () => get.mock.calls.filter(([, range]) => range).length;
@@ -321,9 +277,9 @@ test('a reader in log order is fetched for ahead, and a lone look-up is not', as
 });
 
 test('an adoption that a crash cut short is undone', async () => {
-  const url = s3Url();
-  await (await relayOf((await filledLog(2)).log, url)).work();
-  const { disk, dataDir } = (await newRelay(url)).log;
+  const place = s3Place();
+  await (await relayOf((await filledLog(2)).log, place)).work();
+  const { disk, dataDir } = (await newRelay(place)).log;
   expect(await isBlank(disk, dataDir)).toBe(false);
   writeFileSync(join(dataDir, 'adopting'), '');
   expect(await isBlank(disk, dataDir)).toBe(true);

@@ -93,6 +93,19 @@ test('offsets past 4 GiB have their own key stream', async () => {
   expect(await at(localDisk, HEADER_BYTES)).toHaveLength(3);
 });
 
+test('the zeros that a power loss leaves at the end are read as zeros', async () => {
+  const { path, diskWith } = setUp();
+  await write(diskWith(), path, 'x'.repeat(100));
+  writeFileSync(
+    path,
+    readFileSync(path)
+      .fill(1, HEADER_BYTES + 59, HEADER_BYTES + 60)
+      .fill(0, HEADER_BYTES + 60),
+  );
+  const bytes = await read(diskWith(), path);
+  expect([bytes.subarray(0, 59), bytes.subarray(60)]).toEqual([Buffer.alloc(59, 'x'), Buffer.alloc(40)]);
+});
+
 test('a plain file is readable, and is encrypted before it is written to', async () => {
   const { path, diskWith } = setUp();
   const text = 'a readable row '.repeat(100_000);

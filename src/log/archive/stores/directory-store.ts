@@ -103,9 +103,7 @@ export class DirectoryStore implements ObjectStore {
       return;
     }
     if (!wasInUse && (await this.#call(() => stat(this.#root), 'ENOENT'))) return;
-    const state = wasInUse
-      ? 'has vanished: mount it again, or restart the relay to begin anew'
-      : 'does not exist: create or mount it';
+    const state = wasInUse ? 'has vanished: mount it again' : 'does not exist: create or mount it';
     throw new ArchiveError('ARCHIVE_UNAVAILABLE', `The archive in ${this.#root} ${state}.`);
   }
 
