@@ -34,10 +34,14 @@ export class EncryptedDisk implements Disk {
     this.keys = new FileKeys(disk, dataDir, keyring);
   }
 
+  get encrypts(): boolean {
+    return this.#keyring.encrypts;
+  }
+
   async open(path: string, mode: OpenMode, kind: FileKind): Promise<DiskFile> {
     if (kind !== 'binlog') return this.#disk.open(path, mode, kind);
     if (mode === 'create') return this.#replacing(path, () => this.#create(path));
-    if (mode === 'write' && this.#keyring.encrypts) await this.encrypt(path);
+    if (mode === 'write' && this.encrypts) await this.encrypt(path);
     const file = await this.#disk.open(path, mode, kind);
     try {
       const id = await keyIdOf(file);
@@ -96,7 +100,7 @@ export class EncryptedDisk implements Disk {
   }
 
   async #create(path: string): Promise<DiskFile> {
-    if (!this.#keyring.encrypts) return this.#disk.open(path, 'create', 'binlog');
+    if (!this.encrypts) return this.#disk.open(path, 'create', 'binlog');
     const fileKey = await this.keys.create();
     let file: DiskFile | undefined;
     try {
