@@ -6,7 +6,7 @@ import type { Log } from '../log/log.ts';
 import type { LogFile } from '../log/log-file.ts';
 import { explainDumpFailure, UpstreamError } from '../upstream/errors.ts';
 import { Overlap } from '../upstream/overlap.ts';
-import { readFileHead } from '../upstream/side-dump.ts';
+import { sideDump } from '../upstream/side-dump.ts';
 import { type Dial, SourceServer, sameOrigin } from '../upstream/source-server.ts';
 import { sideDial, sourcesInUse } from './side-dial.ts';
 
@@ -68,12 +68,20 @@ async function sharedFiles(log: Log, server: SourceServer): Promise<{ dial: Dial
   const history = timeline && server.histories.findLast(({ origin }) => sameOrigin(origin, timeline.origin));
   if (history) {
     const dial = server.dialer(history);
-    const oldest = (await readFileHead(dial, ''))?.name ?? '';
+    const oldest = await oldestName(dial);
     const files = timeline.files.filter(({ name }) => timeline.compareNames(name, oldest) >= 0);
     if (files.length > 0) return { dial, files };
   }
   const cause = history ? 'has none of the stored files any more' : 'is not the server whose binlog is stored';
   throw new UpstreamError('SOURCE_REPLACED', `Nothing can be compared: the source ${cause}.`);
+}
+
+/** Looks at no event, as damage on the source is for the comparison to report. */
+async function oldestName(dial: Dial): Promise<string> {
+  for await (const item of sideDump(dial, { file: '', offset: FIRST_EVENT_OFFSET })) {
+    if (item.kind === 'file') return item.position.file;
+  }
+  return '';
 }
 
 async function differenceOf(overlap: Overlap, dial: Dial): Promise<string | undefined> {

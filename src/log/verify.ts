@@ -78,7 +78,8 @@ export async function verifyLog(log: Log, { onProgress, signal }: VerifyOptions 
         await check.run(log.disk);
       } catch (error) {
         if (signal?.aborted) throw error;
-        if (!(await hasLeftTheDisk(log.disk, file, error))) report('read', 0, (error as Error).message);
+        if (!(await hasLeftTheDisk(log.disk, file, error)))
+          report('read', 0, isMissing(error) ? 'the file is missing' : (error as Error).message);
       }
       result.files++;
       result.bytes += file.size;
@@ -103,9 +104,11 @@ function checkContinuity(previous: LogFile, file: LogFile, report: Report): void
   }
 }
 
+const isMissing = (error: unknown): boolean => (error as NodeJS.ErrnoException).code === 'ENOENT';
+
 /** The serving relay may have purged or archived the file since the log was opened. */
 async function hasLeftTheDisk(disk: Disk, file: LogFile, error: unknown): Promise<boolean> {
-  if ((error as NodeJS.ErrnoException).code !== 'ENOENT') return false;
+  if (!isMissing(error)) return false;
   const summary = await readSummary(disk, file.indexPath);
   return summary === undefined || summary.archived === true;
 }
