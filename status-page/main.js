@@ -18,7 +18,7 @@ const errors = new Table($('#errors'), {
     { title: 'Time (UTC)', value: (error) => error.at, format: format.time },
     { title: 'Level', value: (error) => error.level, tone: (error) => (error.level === 'error' ? 'bad' : 'warn') },
     { title: 'Count', value: (error) => error.count, className: 'number' },
-    { title: 'Message', value: (error) => error.message, className: 'prose' },
+    { title: 'Message', value: (error) => format.list(error.message, error.details), className: 'prose' },
   ],
 });
 

@@ -6,7 +6,7 @@ const files = new Table($('#files'), {
   title: 'Stored files',
   sortBy: 'File',
   descending: true,
-  pageSize: 10,
+  pageSize: 12,
   empty: 'Nothing is stored yet.',
   columns: [
     // Names repeat between timelines, so the order of the log is the order of this column.

@@ -15,6 +15,8 @@ function showNode(id, title, facts) {
   setFacts($(`#${id} dl`), facts);
 }
 
+const serverName = (version) => `${/mariadb/i.test(version) ? 'MariaDB' : 'MySQL'} ${version.split('-')[0]}`;
+
 function catchUpText({ doneBytes, totalBytes }, rateIn) {
   const left = rateIn > 0 && `${format.seconds(Math.ceil(Math.max(0, totalBytes - doneBytes) / rateIn))} left`;
   return format.list(`${format.bytes(doneBytes)} of ${format.bytes(totalBytes)}`, left);
@@ -24,7 +26,10 @@ export function showTopology({ source, log, dumps, downstream }, rates) {
   const streaming = source.state === 'streaming';
   showNode('source-node', `${source.host.includes(':') ? `[${source.host}]` : source.host}:${source.port}`, [
     ['State', source.state, SOURCE_TONES[source.state]],
-    ['Server', source.version && format.list(source.isRelay && 'a relay', source.version, `id ${source.serverId}`)],
+    [
+      'Server',
+      source.version && format.list(source.isRelay && 'a relay', serverName(source.version), `id ${source.serverId}`),
+    ],
     ['Link', streaming && format.list(source.tls ? 'TLS' : 'no TLS', source.compressed && 'compressed')],
     ['Semi-sync', source.semiSync, source.semiSync === 'unavailable' ? 'warn' : ''],
     ['Catching up', source.catchUp && catchUpText(source.catchUp, rates.in)],

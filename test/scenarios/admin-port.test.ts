@@ -3,7 +3,21 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { chromiumPath, openPage, shown, startBrowser } from '../admin/browser.ts';
 import {
-  availableServers, createTable, dump, insertRows, needProgram, openDump, REPL, type Relay, run, type Server, startForwarder, startLoad, startRelay, startServer, until,
+  availableServers,
+  createTable,
+  dump,
+  insertRows,
+  needProgram,
+  openDump,
+  REPL,
+  type Relay,
+  run,
+  type Server,
+  startForwarder,
+  startLoad,
+  startRelay,
+  startServer,
+  until,
 } from '../support/index.ts';
 
 const promtool = await needProgram({ command: 'promtool', debian: ['prometheus'], conda: ['prometheus'] });
@@ -37,8 +51,12 @@ describe.each(await availableServers('mariadb'))('the admin port of a relay on %
     expect(growth('sent_bytes_total')).toBe(3 * written);
     expect(growth('sent_transactions_total')).toBe(30);
     expect(growth('login_failures_total{reason="password"}')).toBe(1);
-    expect(after).toHaveProperty(['binrelay_login_last_failure_timestamp_seconds{user="repl",address="127.0.0.1",reason="password"}']);
-    for (const path of ['/metrics', '/api/status']) expect(await (await relay.fetch(path)).text()).not.toMatch(/secret|not-the-password/);
+    expect(after).toHaveProperty([
+      'binrelay_login_last_failure_timestamp_seconds{user="repl",address="127.0.0.1",reason="password"}',
+    ]);
+    expect((await relay.status()).errors[0].details).toContain('user=repl');
+    for (const path of ['/metrics', '/api/status'])
+      expect(await (await relay.fetch(path)).text()).not.toMatch(/secret|not-the-password/);
   });
 
   test('shows the lag of a reader that stops reading, and forgets it when it leaves', async () => {
@@ -61,7 +79,8 @@ describe.each(await availableServers('mariadb'))('the admin port of a relay on %
     const own = await startRelay({ source: master, config: { admin: { token } } });
     await own.catchUpWith(master);
     const { file } = await master.position();
-    const purge = (headers = {}) => own.fetch('/api/purge', { method: 'POST', headers, body: JSON.stringify({ to: file }) });
+    const purge = (headers = {}) =>
+      own.fetch('/api/purge', { method: 'POST', headers, body: JSON.stringify({ to: file }) });
     expect((await purge()).status).toBe(401);
     expect(await own.binaryLogs()).toHaveLength(2);
     expect((await purge({ authorization: `Bearer ${token}` })).status).toBe(200);
@@ -72,7 +91,9 @@ describe.each(await availableServers('mariadb'))('the admin port of a relay on %
   test('lag is zero when idle and grows while the link is dead, and the relay stays ready', async () => {
     const link = await startForwarder(master);
     const own = await startRelay({ source: link, flags: ['--start', 'current'] });
-    await until(async () => (await metric(own, 'source_connected')) === 1 && (await metric(own, 'source_lag_seconds')) === 0);
+    await until(
+      async () => (await metric(own, 'source_connected')) === 1 && (await metric(own, 'source_lag_seconds')) === 0,
+    );
     link.refusing = true;
     link.cut();
     await until(async () => (await metric(own, 'source_lag_seconds'))! >= 1);
