@@ -80,5 +80,5 @@ test('package.json lists exactly the libraries that src uses', () => {
     .filter(({ target }) => !target.startsWith('.') && !isBuiltin(target))
     .map(({ target }) => /^(@[^/]+\/)?[^/]+/.exec(target)?.[0]);
   const { dependencies } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-  expect([...new Set(used)].sort()).toEqual(Object.keys(dependencies).sort());
+  expect(new Set(used)).toEqual(new Set(Object.keys(dependencies)));
 });

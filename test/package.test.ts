@@ -19,7 +19,9 @@ import {
 /** The files of the checkout as they are now, without what git ignores. */
 async function copyOfCheckout() {
   const copy = scratchDirectory('checkout');
-  const listing = await runOk('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], { cwd: PROJECT_ROOT });
+  const listing = await runOk('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], {
+    cwd: PROJECT_ROOT,
+  });
   for (const file of listing.split('\0').filter((name) => name && existsSync(join(PROJECT_ROOT, name)))) {
     cpSync(join(PROJECT_ROOT, file), join(copy, file));
   }
@@ -36,7 +38,8 @@ async function tarball() {
 async function gitUrl() {
   const cwd = await copyOfCheckout();
   const author = ['-c', 'user.name=test', '-c', 'user.email=test@localhost', '-c', 'commit.gpgsign=false'];
-  for (const args of [['init'], ['add', '.'], [...author, 'commit', '-m', 'Snapshot']]) await runOk('git', args, { cwd });
+  for (const args of [['init'], ['add', '.'], [...author, 'commit', '-m', 'Snapshot']])
+    await runOk('git', args, { cwd });
   return `git+file://${cwd}`;
 }
 

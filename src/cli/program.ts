@@ -34,8 +34,18 @@ function addServe(program: Command): void {
   declare(command, {
     listed: [
       ...SOURCE,
-      ...['data_dir', 'listen', 'admin.listen', 'server_id', 'start'],
-      ...['semi_sync', 'compress', 'rate_limit', 'cache_size', 'retention.max_age', 'retention.max_size', 'log_level'],
+      'data_dir',
+      'listen',
+      'admin.listen',
+      'server_id',
+      'start',
+      'semi_sync',
+      'compress',
+      'rate_limit',
+      'cache_size',
+      'retention.max_age',
+      'retention.max_size',
+      'log_level',
     ],
     load: () => import('./commands/serve.ts'),
   });

@@ -10,7 +10,7 @@ import * as is from './fields.ts';
 const serverUrl = is.field('url', parseSourceUrl);
 
 const addressRange = is.field('range', (value) => {
-  void new AddressRanges([value]); // Throws if it is none.
+  new AddressRanges([value]); // Throws if it is none.
   return value;
 });
 

@@ -2,7 +2,7 @@ import { channel } from 'node:diagnostics_channel';
 import { describe, expect, test } from 'vitest';
 import { MAX_READER_SERIES } from '../../src/admin/metrics/definition.ts';
 import type { AdminOptions } from '../../src/admin/options.ts';
-import { adapted, projectFile, projectPath, scratchFile } from '../deploy/files.ts';
+import { adapted, projectFile, projectPath, scratchFile, tableRows } from '../deploy/files.ts';
 import { needProgram } from '../support/programs.ts';
 import { run, runOk } from '../support/run.ts';
 import { reader, relayStatus, serveAdmin, syncJob } from './fixtures.ts';
@@ -64,7 +64,8 @@ test('the reference lists every metric with its type, labels and meaning', async
     },
   );
   expect(rows.length).toBe(text.match(/^# TYPE/gm)?.length);
-  expect(new Set(projectFile('docs/monitoring.md').match(/^\| `binrelay_.*/gm))).toEqual(new Set(rows));
+  const [, reference = ''] = projectFile('docs/monitoring.md').split('\n## Metrics\n');
+  expect(tableRows(reference)).toEqual(new Set(rows));
 });
 
 describe('the alerts', () => {

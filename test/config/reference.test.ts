@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { allKeys } from '../../src/config/keys.ts';
 import { loadConfig } from '../../src/config/load.ts';
-import { adapted, projectFile, scratchFile } from '../deploy/files.ts';
+import { adapted, projectFile, scratchFile, tableRows } from '../deploy/files.ts';
 
 const REFERENCE = 'docs/configuration.md';
 
@@ -14,7 +14,7 @@ test('the reference lists every key with its kind, default and meaning', () => {
       return `| \`${name}\` | ${kind} | ${preset === '[]' ? '–' : `\`${preset}\``} | ${field.help} |`;
     });
   const [, keys = ''] = projectFile(REFERENCE).split('\n## Keys\n');
-  expect(keys.match(/^\| `.*/gm)?.toSorted()).toEqual(rows.toSorted());
+  expect(tableRows(keys)).toEqual(new Set(rows));
 });
 
 test("the reference's example loads", () => {

@@ -16,7 +16,7 @@ import {
 const kinds = await bothFlavors();
 
 async function json(relay: Relay, command: string, ...args: string[]) {
-  const { code, stdout, stderr } = await relay.cli(command, ...args, "--json");
+  const { code, stdout, stderr } = await relay.cli(command, ...args, '--json');
   if (!stdout) throw new Error(stderr);
   return { exit: code, ...JSON.parse(stdout) };
 }
@@ -52,7 +52,13 @@ describe.each(kinds)('check and verify on %s', (kind) => {
 
   test('check names a missing privilege, and the fix that it prints for semi-sync works', async () => {
     await master.run(`SET sql_log_bin = 0; CREATE USER weak@'%' IDENTIFIED BY 'pw'; SET sql_log_bin = 1`);
-    const report = await json(relay, 'check', '--semi-sync', '--source', urlOf(master.port, { user: 'weak', password: 'pw' }));
+    const report = await json(
+      relay,
+      'check',
+      '--semi-sync',
+      '--source',
+      urlOf(master.port, { user: 'weak', password: 'pw' }),
+    );
     expect(report.exit).toBe(1);
     expect(findingsWith(report, 'fail')).toMatchObject([
       { name: 'semi-sync' },
@@ -130,7 +136,9 @@ describe.each(kinds.slice(0, 1))('commands for a running relay on %s', (kind) =>
   });
 
   test('purge needs the token, and deletes what it is asked to', async () => {
-    const stranger = await startCli(['purge', '--to', 'bin.000002', '--admin', relay.adminUrl], { cwd: relay.directory }).finished;
+    const stranger = await startCli(['purge', '--to', 'bin.000002', '--admin', relay.adminUrl], {
+      cwd: relay.directory,
+    }).finished;
     expect(stranger).toMatchObject({ code: 1, stderr: expect.stringContaining('token') });
     expect(await json(relay, 'purge', '--before', '1h ago')).toMatchObject({ exit: 0, purged: [] });
     expect(await json(relay, 'purge', '--to', 'bin.000002')).toMatchObject({ exit: 0, purged: ['bin.000001'] });
@@ -139,13 +147,24 @@ describe.each(kinds.slice(0, 1))('commands for a running relay on %s', (kind) =>
 
   test('switch-source refuses a stranger, and takes a password from a file', async () => {
     const stranger = await startServer(kind);
-    expect(await json(relay, 'switch-source', stranger.url)).toMatchObject({ exit: 1, verdict: 'refused', applied: false });
+    expect(await json(relay, 'switch-source', stranger.url)).toMatchObject({
+      exit: 1,
+      verdict: 'refused',
+      applied: false,
+    });
 
     const password = 'p@ss/%41#';
     await master.run(`CREATE USER odd@'%' IDENTIFIED BY '${password}'; GRANT REPLICATION SLAVE ON *.* TO odd@'%'`);
     writeFileSync(`${relay.directory}/password`, `${password}\n`);
     const url = `mysql://odd@127.0.0.1:${master.port}`;
-    const report = await json(relay, 'switch-source', url, '--dry-run', '--password-file', `${relay.directory}/password`);
+    const report = await json(
+      relay,
+      'switch-source',
+      url,
+      '--dry-run',
+      '--password-file',
+      `${relay.directory}/password`,
+    );
     expect(report).toMatchObject({ exit: 0, verdict: 'same-history', applied: false });
   });
 

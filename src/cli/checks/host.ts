@@ -54,7 +54,10 @@ async function checkPort(name: string, flag: string, { host, port }: Endpoint): 
     await once(server.close(), 'close');
     return { name, status: 'ok', detail: `${hostAndPort({ host, port })} is free` };
   } catch (error) {
-    return failure(name, error, `Stop the program that holds it, or choose another address with ${flag}`);
+    if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE')
+      return failure(name, error, `Choose another address with ${flag}`);
+    const fix = `Stop the program that holds it, or choose another address with ${flag}`;
+    return { name, status: 'fail', detail: `${hostAndPort({ host, port })} is in use`, fix };
   }
 }
 
