@@ -3,12 +3,32 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
 import {
-  assertSameStream, availableServers, createTable, type DumpRequest, dump, EVENT, insertEventsOf, insertRows, isCommit, isHeartbeat, openDump,
-  type Position, type Relay, runOk, type Server, scratchDirectory, startRelay, startServer, storedEvents, toolOf, until, workloadsFor,
+  assertSameStream,
+  availableServers,
+  createTable,
+  type DumpRequest,
+  dump,
+  EVENT,
+  insertEventsOf,
+  insertRows,
+  isCommit,
+  isHeartbeat,
+  openDump,
+  type Position,
+  type Relay,
+  runOk,
+  type Server,
+  scratchDirectory,
+  startRelay,
+  startServer,
+  storedEvents,
+  toolOf,
+  workloadsFor,
 } from '../support/index.ts';
 
 const SEED = Number(process.env.TEST_SEED ?? 1);
 const REQUESTS = Number(process.env.TEST_REQUESTS ?? 60);
+const STRANGER = 'aaaaaaaa-0000-0000-0000-000000000000';
 
 describe.each(await availableServers())('the relay and its %s master', (kind) => {
   let master: Server;
@@ -17,35 +37,38 @@ describe.each(await availableServers())('the relay and its %s master', (kind) =>
   const boundaries: Position[] = [];
   /** The master's GTID state after each statement. */
   const states: string[] = [];
+  /** The state just after a transaction marked with skip_replication. */
+  let atMarked: string;
   const mariadb = kind === 'mariadb';
   const same = (request?: DumpRequest) => assertSameStream(master, relay, request);
-
-  /** MariaDB closes a rotation with a checkpoint event some time later. */
-  const settle = () =>
-    until(async () => {
-      const { file } = await master.position();
-      const events = await master.query(`SHOW BINLOG EVENTS IN '${file}'`);
-      return !mariadb || events.some((event) => event.Event_type === 'Binlog_checkpoint' && event.Info === file);
-    });
 
   beforeAll(async () => {
     master = await startServer(kind, { tls: true, flags: mariadb ? [] : ['--binlog-rows-query-log-events'] });
     await createTable(master);
     await master.query('FLUSH BINARY LOGS');
-    await settle();
+    await master.settle();
     await master.query("PURGE BINARY LOGS TO 'bin.000002'");
     relay = await startRelay({ source: master });
 
     const query = master.query.bind(master);
     master.query = async (sql, values) => {
       const rows = await query(sql, values);
-      states.push(Object.values((await query(`SELECT @@GLOBAL.${mariadb ? 'gtid_binlog_pos' : 'gtid_executed'}`))[0]!)[0]);
+      states.push(
+        Object.values((await query(`SELECT @@GLOBAL.${mariadb ? 'gtid_binlog_pos' : 'gtid_executed'}`))[0]!)[0],
+      );
       return rows;
     };
     for (const workload of Object.values(workloadsFor(kind))) await workload(master);
     await master.query('FLUSH BINARY LOGS');
+    await master.settle();
+    // A file of several blocks, in which the relay skips by its index what the master skips by reading.
+    for (const domain of [1, 1, 0, 0, 2, 0, 0, 0, 1, 0]) {
+      if (mariadb) await query(`SET gtid_domain_id = ${domain}`);
+      await insertRows(master, 1, 100_000);
+    }
     if (mariadb) {
       await master.run('SET skip_replication = 1', "INSERT INTO d.t (v) VALUES ('local')", 'SET skip_replication = 0');
+      atMarked = states.at(-1)!;
       await master.run('SET server_id = 99', 'SET gtid_seq_no = 1000', "INSERT INTO d.t (v) VALUES ('after a gap')");
       await master.query(`SET server_id = ${master.serverId}`);
     }
@@ -56,7 +79,7 @@ describe.each(await availableServers())('the relay and its %s master', (kind) =>
       await insertRows(master, 3);
     }
     master.query = query;
-    await settle();
+    await master.settle();
     await relay.catchUpWith(master);
 
     for (const { name, size } of await master.binaryLogs()) {
@@ -80,7 +103,11 @@ describe.each(await availableServers())('the relay and its %s master', (kind) =>
   /** Sends seeded requests to both, and returns how many of them the master served to the end. */
   async function compare(starts: fc.Arbitrary<DumpRequest>): Promise<number> {
     let served = 0;
-    for (const [start, options] of fc.sample(fc.tuple(starts, readerOptions()), { seed: SEED, numRuns: REQUESTS, unbiased: true })) {
+    for (const [start, options] of fc.sample(fc.tuple(starts, readerOptions()), {
+      seed: SEED,
+      numRuns: REQUESTS,
+      unbiased: true,
+    })) {
       const { end } = await same({ ...start, ...options, setup: [...options.setup, ...(start.setup ?? [])] });
       if (end === 'eof') served++;
     }
@@ -121,11 +148,50 @@ describe.each(await availableServers())('the relay and its %s master', (kind) =>
     }
   });
 
+  test.runIf(mariadb)(
+    'agree on starting and stopping at a transaction that the reader asked to go without',
+    async () => {
+      for (const setting of ['@slave_gtid_strict_mode = 0', '@slave_gtid_strict_mode = 1']) {
+        await same({ gtids: atMarked, setup: ['SET skip_replication = 1', `SET ${setting}`] });
+      }
+      await same({ gtids: states[0], setup: ['SET skip_replication = 1', `SET @slave_until_gtid = '${atMarked}'`] });
+    },
+  );
+
+  test.runIf(mariadb)('agree on GTID positions as people write them, and on rubbish', async () => {
+    for (const comma of [', ', ',\n', ',\r\n']) {
+      expect((await same({ gtids: atMarked.replaceAll(',', comma) })).end).toBe('eof');
+    }
+    for (const gtids of ['rubbish', '0-1', '0-1-2,0-2-3', '4294967296-1-1']) {
+      expect((await same({ gtids })).end).toBe('error');
+    }
+  });
+
+  test('differ on a GTID state far beyond real use, which the relay refuses', async () => {
+    const many = Array.from({ length: mariadb ? 20_000 : 70_000 }, (_, index) => 2 * index + 101);
+    const gtids = mariadb ? many.map((domain) => `${domain}-1-1`).join(',') : [STRANGER, ...many].join(':');
+    const { events, error } = await dump(relay, { gtids: `${states.at(-1)},${gtids}` });
+    expect(events).toEqual([]);
+    expect(error).toMatchObject({ errno: 1236, message: expect.stringMatching(/the relay accepts \d+/) });
+  });
+
   test.runIf(!mariadb)('agree on GTID sets with holes and strangers', async () => {
     const uuid = await master.value('SELECT @@server_uuid');
-    const stranger = anyOf('', ',aaaaaaaa-0000-0000-0000-000000000000:1-9');
-    const numbers = fc.subarray(Array.from({ length: 30 }, (_, index) => index + 4).filter((number) => number % 2 === 0));
-    const starts = fc.tuple(numbers, stranger).map(([held, more]) => ({ gtids: [uuid, '1-2', ...held].join(':') + more }));
+    const stranger = anyOf('', `,${STRANGER}:1-9`);
+    const numbers = fc.subarray(
+      Array.from({ length: 30 }, (_, index) => index + 4).filter((number) => number % 2 === 0),
+    );
+    const starts = fc
+      .tuple(numbers, stranger)
+      .map(([held, more]) => ({ gtids: [uuid, '1-2', ...held].join(':') + more }));
+    expect(await compare(starts)).toBe(REQUESTS);
+  });
+
+  test.runIf(!mariadb)('agree on a GTID set that comes with a file name', async () => {
+    const starts = fc.record({
+      gtids: anyOf('', ...states),
+      from: anyOf(...files).map((file) => ({ file, offset: 4 })),
+    });
     expect(await compare(starts)).toBe(REQUESTS);
   });
 
@@ -151,7 +217,10 @@ describe.each(await availableServers())('the relay and its %s master', (kind) =>
   });
 
   test('differ on a position inside an event, which only the relay refuses before sending anything', async () => {
-    for (const { file, offset } of fc.sample(anyOf(...boundaries.filter(({ offset }) => offset > 4)), { seed: SEED, numRuns: 20 })) {
+    for (const { file, offset } of fc.sample(anyOf(...boundaries.filter(({ offset }) => offset > 4)), {
+      seed: SEED,
+      numRuns: 20,
+    })) {
       const { events, error } = await dump(relay, { from: { file, offset: offset - 7 } });
       expect(events).toEqual([]);
       expect(error).toMatchObject({ errno: 1236, message: expect.stringContaining(file) });
@@ -162,7 +231,12 @@ describe.each(await availableServers())('the relay and its %s master', (kind) =>
     for (const flag2 of [true, false]) {
       const [expected, actual] = await Promise.all(
         [master, relay].map(async (source) => {
-          const reader = await openDump(source, { from: await master.position(), follow: true, heartbeatSeconds: 0.01, flag2 });
+          const reader = await openDump(source, {
+            from: await master.position(),
+            follow: true,
+            heartbeatSeconds: 0.01,
+            flag2,
+          });
           const { type, endOffset, flags, bytes } = (await reader.readUntil(isHeartbeat)).at(-1)!;
           reader.close();
           return { type, endOffset, flags, body: bytes.subarray(19, -4) };
@@ -186,6 +260,7 @@ describe.each(await availableServers())('the relay and its %s master', (kind) =>
       expect(anonymous.map(({ end }) => end)).toEqual(['eof', 'eof']);
     }
     expect(errors).toEqual(mariadb ? [4052, 4052] : [1236, 1236]);
+    await relay.waitForLog(/"address":"127.0.0.1","serverId":77,"newAddress":"127.0.0.1"/);
   });
 
   test.runIf(mariadb)('differ on a reader below capability 4, which the relay refuses', async () => {
@@ -232,7 +307,9 @@ describe.each(await availableServers())('the relay and its %s master', (kind) =>
     await relay.catchUpWith(master);
     for (const compress of [undefined, 'zlib'] as const) {
       const { events } = await same({ from, compress });
-      expect(events.map(({ bytes }) => bytes.length).filter((length) => length > 1e6)).toEqual([0xfffffd, 0xfffffe, 0xffffff]);
+      expect(events.map(({ bytes }) => bytes.length).filter((length) => length > 1e6)).toEqual([
+        0xfffffd, 0xfffffe, 0xffffff,
+      ]);
     }
   });
 });

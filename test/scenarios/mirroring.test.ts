@@ -1,12 +1,33 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import {
-  assertSameFiles, assertSameStream, availableServers, bothFlavors, converge, createTable, dump, EVENT, insertRows, isCommit, openDump, rewriteEvents,
-  type Server, startForwarder, startRelay, startServer, startServers, storedEvents, until,
+  assertSameFiles,
+  assertSameStream,
+  availableServers,
+  bothFlavors,
+  converge,
+  createTable,
+  dump,
+  EVENT,
+  insertRows,
+  isCommit,
+  openDump,
+  rewriteEvents,
+  mariadbPluginDirectory,
+  scratchDirectory,
+  type Server,
+  startForwarder,
+  startRelay,
+  startServer,
+  startServers,
+  storedEvents,
+  until,
 } from '../support/index.ts';
 
 const ROWS_QUERY = 29;
 const UNKNOWN_TYPE = 120;
+const START_ENCRYPTION = 164;
 const IGNORABLE = 0x80;
 
 describe.each(await bothFlavors())('mirroring %s', (kind) => {
@@ -25,7 +46,10 @@ describe.each(await bothFlavors())('mirroring %s', (kind) => {
 
   test.each([
     [[], ['bin.000002', 'bin.000003', 'bin.000004']],
-    [['--start', 'bin.000003'], ['bin.000003', 'bin.000004']],
+    [
+      ['--start', 'bin.000003'],
+      ['bin.000003', 'bin.000004'],
+    ],
     [['--start', 'current'], ['bin.000004']],
   ])('with flags %j begins at the right file, and refuses a reader that needs more', async (flags, expected) => {
     const relay = await startRelay({ source: master, flags });
@@ -34,12 +58,15 @@ describe.each(await bothFlavors())('mirroring %s', (kind) => {
     expect(await dump(relay, { gtids: '' })).toMatchObject({ events: [], error: { errno: 1236 } });
   });
 
-  test.runIf(kind !== 'mariadb')('reports what the master had purged, and logs in with a cold password cache', async () => {
-    await master.query('FLUSH NO_WRITE_TO_BINLOG PRIVILEGES');
-    const relay = await startRelay({ source: `${master.url}?ssl-mode=disabled` });
-    await relay.catchUpWith(master);
-    expect(await relay.value('SELECT @@GLOBAL.gtid_purged')).toBe(await master.value('SELECT @@GLOBAL.gtid_purged'));
-  });
+  test.runIf(kind !== 'mariadb')(
+    'reports what the master had purged, and logs in with a cold password cache',
+    async () => {
+      await master.query('FLUSH NO_WRITE_TO_BINLOG PRIVILEGES');
+      const relay = await startRelay({ source: `${master.url}?ssl-mode=disabled` });
+      await relay.catchUpWith(master);
+      expect(await relay.value('SELECT @@GLOBAL.gtid_purged')).toBe(await master.value('SELECT @@GLOBAL.gtid_purged'));
+    },
+  );
 
   test('passes an event of an unknown type on unchanged', async () => {
     const from = await master.position();
@@ -89,6 +116,7 @@ describe.each(await availableServers('mariadb'))('mirroring %s', (kind) => {
     await byPosition.follow(relay, { by: 'position' });
     await insertRows(master);
 
+    await master.settle();
     await converge(master, byGtid, byPosition);
     await assertSameFiles(master, relay);
     for (const { offset } of storedEvents(path).slice(-8)) {
@@ -105,6 +133,29 @@ describe.each(await availableServers('mariadb'))('mirroring %s', (kind) => {
 
     await converge(master, replica);
     for (const checksum of [null, 'NONE', 'CRC32'] as const) await assertSameStream(master, relay, { checksum });
+  });
+
+  test('sends the same streams as a master that encrypts its binlog', async () => {
+    const [mastersKey, relaysKey] = ['master', 'relay'].map((name) => join(scratchDirectory(), name)) as [
+      string,
+      string,
+    ];
+    writeFileSync(mastersKey, `1;${'ab'.repeat(32)}`);
+    writeFileSync(relaysKey, 'cd'.repeat(32), { mode: 0o600 });
+    const plugin = [`--plugin-dir=${await mariadbPluginDirectory()}`, '--plugin-load-add=file_key_management'];
+    const flags = [...plugin, `--file-key-management-filename=${mastersKey}`, '--encrypt-binlog'];
+    const master = await startServer(kind, { flags });
+    await createTable(master);
+    const [from, gtids] = [await master.position(), await master.gtidState()];
+    await master.run("INSERT INTO d.t (v) VALUES ('x')", 'FLUSH BINARY LOGS');
+    await master.settle();
+    const relay = await startRelay({ source: master, config: { encryption: { key_file: relaysKey } } });
+    await relay.catchUpWith(master);
+
+    for (const request of [{}, { from }, { gtids }]) {
+      const { events } = await assertSameStream(master, relay, request);
+      expect(events[2]?.type).toBe(START_ENCRYPTION);
+    }
   });
 
   test('notices a link that has gone silent, and connects again', async () => {

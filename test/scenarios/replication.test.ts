@@ -2,8 +2,26 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import {
-  assertSameFiles, availableServers, converge, createTable, type Forwarder, insertEventsOf, insertRows, prepareXa, type Relay, type Server,
-  scratchDirectory, startForwarder, startLoad, startProgram, startRelay, startServers, toolOf, until, workloadsFor,
+  assertSameFiles,
+  availableServers,
+  converge,
+  createTable,
+  type Forwarder,
+  insertEventsOf,
+  insertRows,
+  onCleanup,
+  prepareXa,
+  type Relay,
+  type Server,
+  scratchDirectory,
+  startForwarder,
+  startLoad,
+  startProgram,
+  startRelay,
+  startServers,
+  toolOf,
+  until,
+  workloadsFor,
 } from '../support/index.ts';
 
 const REPLICA_FLAGS = {
@@ -37,7 +55,9 @@ describe.each(await availableServers())('replicas of %s, one by GTID and one by 
   });
 
   test('cost the master one connection', async () => {
-    expect(await master.value("SELECT COUNT(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'")).toBe(1);
+    expect(
+      await master.value("SELECT COUNT(*) FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'"),
+    ).toBe(1);
   });
 
   test('are listed under the relay, and the relay under the master', async () => {
@@ -85,6 +105,7 @@ describe.each(await availableServers())('replicas of %s, one by GTID and one by 
 
   test('wait when they are ahead of the relay, and then carry on', async () => {
     link.freeze();
+    onCleanup(() => link.thaw());
     await byGtid.follow(master);
     await byPosition.follow(master, { by: 'position', from: await master.position() });
     await master.query('FLUSH BINARY LOGS');
@@ -93,7 +114,9 @@ describe.each(await availableServers())('replicas of %s, one by GTID and one by 
 
     await byGtid.follow(relay);
     await byPosition.follow(relay, { by: 'position', from: await master.position() });
-    await both((replica) => until(async () => (await replica.replicaStatus()).Slave_IO_State.startsWith('Waiting for')));
+    await both((replica) =>
+      until(async () => (await replica.replicaStatus()).Slave_IO_State.startsWith('Waiting for')),
+    );
     await insertRows(master, 3);
     link.thaw();
     await bothConverge();
@@ -102,15 +125,18 @@ describe.each(await availableServers())('replicas of %s, one by GTID and one by 
   test('get everything stored from a relay that starts while the master is down', async () => {
     await both((replica) => replica.stopReplica());
     await insertRows(master, 5);
+    await master.settle();
     await relay.catchUpWith(master);
     link.refusing = true;
+    onCleanup(() => {
+      link.refusing = false;
+      return relay.restart();
+    });
     await relay.restart();
     await both((replica) => replica.startReplica());
 
     await bothConverge();
     expect(await relay.value('SELECT VERSION()')).toBe(await master.value('SELECT VERSION()'));
-    link.refusing = false;
-    await relay.restart();
   });
 
   oneOfEachFlavor('follow the master through a clean restart and a crash, as does a raw backup', async () => {
@@ -122,7 +148,9 @@ describe.each(await availableServers())('replicas of %s, one by GTID and one by 
     const backup = scratchDirectory();
     const connection = ['-h127.0.0.1', `-P${relay.port}`, '-urepl', '-psecret', '--read-from-remote-server'];
     const { file: crashedFile } = await master.position();
-    startProgram(await toolOf(kind, 'binlog'), ['--no-defaults', ...connection, '--raw', '--stop-never', crashedFile], { cwd: backup });
+    startProgram(await toolOf(kind, 'binlog'), ['--no-defaults', ...connection, '--raw', '--stop-never', crashedFile], {
+      cwd: backup,
+    });
 
     const load = await startLoad(master);
     await load.commits(50);

@@ -81,19 +81,21 @@ export class ConnectStateFilter implements GtidFilter {
     this.#read = state.clone();
   }
 
-  #dropReached(gtids: Map<number, DomainGtid>, state: BinlogState): boolean {
-    const reached = [...gtids.values()].filter((gtid) => state.reaches(gtid));
-    for (const { domain } of reached) gtids.delete(domain);
-    return reached.length > 0;
+  #dropReached(gtids: Map<number, DomainGtid>, state: BinlogState): void {
+    for (const [domain, gtid] of gtids) if (state.reaches(gtid)) gtids.delete(domain);
   }
 
   canJumpTo(state: BinlogState): boolean {
-    return !this.#until && this.#unchecked.size === 0 && this.covers(state);
+    if (this.#until || !this.covers(state)) return false;
+    // The point at which a domain's skipping ends is reported to the reader, so the stream must come to it.
+    return state.domains.every((domain) => {
+      const wanted = this.#pending.get(domain);
+      return !wanted || !(state.reaches(wanted) || this.#unchecked.has(domain));
+    });
   }
 
   jump(from: BinlogState, to: BinlogState): void {
     this.#read = this.#read.union(to.subtract(from));
-    if (this.#dropReached(this.#pending, to)) this.#noticeDue = true;
   }
 
   sendsAll(gtids: BinlogState): boolean {

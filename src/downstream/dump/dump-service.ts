@@ -147,7 +147,8 @@ export class DumpService {
     }
     if (error instanceof DumpEvicted) return reply(log.flavor!.evictionErrno);
     if (
-      error instanceof DumpRefused ||
+      // While the archive's list of older files is still to come, a refusal may prove wrong.
+      (error instanceof DumpRefused && !log.hooks.awaitsHistory?.()) ||
       error instanceof MalformedGtid ||
       error instanceof FilePurged ||
       (error instanceof DamagedBlock && !error.mayHeal)

@@ -40,7 +40,8 @@ export class FileFeed {
   readonly #target: FeedTarget;
   readonly #filter: GtidFilter | undefined;
   readonly #walk: GtidWalk | undefined;
-  #mayJump: boolean;
+  /** A jump goes as far as it can, so another helps only after a notice. */
+  #mayJump = true;
 
   constructor(target: FeedTarget, file: LogFile, offset: number, filter: GtidFilter | undefined) {
     this.#target = target;
@@ -48,7 +49,6 @@ export class FileFeed {
     this.offset = offset;
     this.#filter = filter;
     this.#walk = filter && new GtidWalk(filter, file, this.#omit);
-    this.#mayJump = filter !== undefined;
   }
 
   /** A view applies the reader's omissions itself. */
@@ -138,8 +138,6 @@ export class FileFeed {
     filter.jump(this.file.startState, point.state);
     this.#walk!.jumped();
     this.offset = point.offset;
-    const notice = filter.takeNotice(true);
-    if (notice) this.#sendNotice(notice, point.offset);
   }
 
   #sendNotice({ type, body, final }: Notice, offset: number): void {
@@ -147,6 +145,7 @@ export class FileFeed {
     const fields = { type, serverId, logPos: offset, flags: EventFlag.Artificial };
     outlet.sendEvent(encodeEvent(fields, body, this.file.format.checksumLength));
     this.finished ||= final;
+    this.#mayJump = true;
   }
 
   /** At the end of the log. `due`: the reader's heartbeat period has passed. */
