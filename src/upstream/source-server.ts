@@ -5,6 +5,7 @@ import type { Position } from '../binlog/position.ts';
 import { type ServerConnection, SourceError } from '../client/connect.ts';
 import type { Origin, SourceInfo } from '../log/metadata.ts';
 import { type LinkReport, readLinkReport, type TimelineRow } from '../log/relay-dialect.ts';
+import { withoutSecret } from '../log/source-secrets.ts';
 import { UpstreamError } from './errors.ts';
 
 /** Opens another connection to the same address. */
@@ -17,7 +18,6 @@ export interface History {
   row?: TimelineRow;
 }
 
-const SECRET_VARIABLE = /(password|passwd|pwd|secret|token|_auth|_key)$/;
 /** These change with every commit and can be long; the relay answers them from its own log. */
 const GTID_VARIABLE = /^gtid_(executed|purged|owned|binlog_state|\w+_pos)$/;
 const ER_PARSE_ERROR = 1064;
@@ -111,9 +111,9 @@ export class SourceServer {
 
   /** What the relay keeps, to answer in the source's place. */
   get info(): SourceInfo {
-    const kept = Object.entries(this.variables).filter(
-      ([name]) => !SECRET_VARIABLE.test(name) && !GTID_VARIABLE.test(name) && !name.startsWith('binrelay_'),
-    );
+    const kept = Object.entries(this.variables)
+      .filter(([name]) => !GTID_VARIABLE.test(name) && !name.startsWith('binrelay_'))
+      .map(([name, value]) => [name, withoutSecret(name, value)] as const);
     const { serverVersion: version, tls } = this.connection;
     return { flavor: this.flavor.name, version, variables: Object.fromEntries(kept), tls };
   }

@@ -1,5 +1,4 @@
-import { truncateSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, renameSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import {
   bothFlavors,
@@ -7,6 +6,7 @@ import {
   dump,
   insertRows,
   isCommit,
+  scratchDirectory,
   startForwarder,
   startRelay,
   startServer,
@@ -66,18 +66,23 @@ describe.each(await bothFlavors())('%s', (kind) => {
     expect([events, error?.errno]).toEqual([[], 1236]);
   });
 
-  test('a master that issues lost GTIDs again needs force, and doubtful readers need admitting', async () => {
+  test('a master restored from a snapshot needs force, and doubtful readers need admitting', async () => {
     const master = await startServer(kind);
     const relay = await startRelay({ source: master });
     await fillFiles(master, 2);
-    const [kept, keptEnd] = [await master.gtidState(), await master.position()];
+    const kept = await master.gtidState();
+    const snapshot = scratchDirectory();
+    master.child!.kill('SIGSTOP');
+    cpSync(master.dataDir, snapshot, { recursive: true, filter: (path) => !/\.(sock|lock)$/.test(path) });
+    master.child!.kill('SIGCONT');
     await insertRows(master, 2);
     const doubtful = await master.gtidState();
     await relay.catchUpWith(master);
 
     await relay.stop();
     await master.crash();
-    truncateSync(join(master.dataDir, keptEnd.file), keptEnd.offset);
+    rmSync(master.dataDir, { recursive: true });
+    renameSync(snapshot, master.dataDir);
     await master.start();
     await insertRows(master, 4, 50);
     await relay.start();
