@@ -8,6 +8,7 @@ import {
   encodeFrameHeader,
   encodeStoredFrame,
   FrameReader,
+  inflateFrame,
   MAX_FRAME_CONTENT,
 } from '../wire/compression.ts';
 import {
@@ -76,7 +77,7 @@ export class Channel {
     this.#packets.limit = packetLimit;
     this.compression = compression;
     if (compression === 'none') return;
-    this.#frames = new FrameReader(compression, packetLimit + PACKET_HEADER_LENGTH);
+    this.#frames = new FrameReader(packetLimit + PACKET_HEADER_LENGTH);
     this.#frames.push(this.#packets.takeRest());
   }
 
@@ -162,8 +163,9 @@ export class Channel {
 
   async #nextFrame(frames: FrameReader): Promise<Buffer> {
     for (;;) {
-      const content = frames.next();
-      if (content) {
+      const frame = frames.nextFrame();
+      if (frame) {
+        const content = await inflateFrame(frame, this.compression as Algorithm);
         this.#frameSequence = frames.sequence + 1;
         return content;
       }

@@ -1,7 +1,6 @@
 import { promisify } from 'node:util';
-import { deflate, inflateSync } from 'node:zlib';
-import { Decompress } from 'fzstd';
-import { compressZstd } from './zstd.ts';
+import { deflate, inflate, inflateSync, type ZlibOptions } from 'node:zlib';
+import { compressZstd, inflateZstd } from './zstd.ts';
 
 export type Compression = 'none' | 'zlib' | 'zstd';
 export type Algorithm = Exclude<Compression, 'none'>;
@@ -13,7 +12,16 @@ export const MAX_FRAME_CONTENT = 0xffffff;
 /** Less than this is not worth a trip to another thread. */
 const MIN_COMPRESSED_LENGTH = 128;
 
-const deflateOffThread = promisify(deflate);
+/** zlib shares Node's four threads with the disk. Held to two, no crowd of readers can queue ahead of an fsync. */
+const zlibLanes: Promise<unknown>[] = [Promise.resolve(), Promise.resolve()];
+
+function offThread(work: typeof deflate, bytes: Buffer, options: ZlibOptions): Promise<Buffer> {
+  const result = zlibLanes.shift()!.then(() => promisify(work)(bytes, options));
+  zlibLanes.push(result.then(ignore, ignore));
+  return result;
+}
+
+function ignore(): void {}
 
 export interface FrameBody {
   bytes: Buffer;
@@ -26,7 +34,7 @@ export async function compressFrame(packets: Buffer, algorithm: Algorithm): Prom
   if (packets.length >= MIN_COMPRESSED_LENGTH) {
     const bytes = await (algorithm === 'zstd'
       ? compressZstd(packets)
-      : deflateOffThread(packets, { level: 1, chunkSize: 64 + (packets.length >> 1) }));
+      : offThread(deflate, packets, { level: 1, chunkSize: 64 + (packets.length >> 1) }));
     if (bytes.length < packets.length) return { bytes, originalLength: packets.length };
   }
   return { bytes: packets, originalLength: 0 };
@@ -49,33 +57,36 @@ export class BadFrame extends Error {
   readonly code = 'BAD_FRAME';
 }
 
-function inflateZstd(bytes: Buffer, length: number): Buffer {
-  const output = Buffer.allocUnsafe(length);
-  let filled = 0;
-  // The decoder allocates the window that the frame announces, so one that is out of proportion is refused first.
-  const singleSegment = (bytes[4]! & 0x20) !== 0;
-  const window = singleSegment ? (bytes[4]! >> 6 < 2 ? 0 : bytes.readUInt32LE(5)) : 2 ** (10 + (bytes[5]! >> 3));
-  if (window > MAX_FRAME_CONTENT || (bytes[4]! & 0x03) !== 0 || bytes[4]! >> 6 === 3) throw new Error('unusual header');
-  new Decompress((chunk) => {
-    output.set(chunk, filled);
-    filled += chunk.length;
-  }).push(bytes, true);
-  return output.subarray(0, filled);
+function notAsAnnounced({ originalLength }: FrameBody): BadFrame {
+  return new BadFrame(`A compressed frame does not inflate to the ${originalLength} bytes that it announces`);
 }
 
-/** Takes compressed frames from a byte stream and gives the packet bytes in them. */
+function zlibBounds({ originalLength }: FrameBody): ZlibOptions {
+  return { maxOutputLength: originalLength, chunkSize: originalLength + 64 };
+}
+
+/** The packet bytes in a frame, inflated off the event loop. Fails with BadFrame. */
+export async function inflateFrame(frame: FrameBody, algorithm: Algorithm): Promise<Buffer> {
+  const { bytes, originalLength } = frame;
+  if (originalLength === 0) return bytes;
+  const inflating =
+    algorithm === 'zstd' ? inflateZstd(bytes, originalLength) : offThread(inflate, bytes, zlibBounds(frame));
+  const content = await inflating.catch(ignore);
+  if (content?.length !== originalLength) throw notAsAnnounced(frame);
+  return content;
+}
+
+/** Takes compressed frames from a byte stream. */
 export class FrameReader {
   /** The id of the last frame read. */
   sequence = 0;
-  readonly #algorithm: Algorithm;
   readonly #limit: number;
   #chunks: Buffer[] = [];
   #buffered = 0;
   #wanted = FRAME_HEADER_LENGTH;
 
   /** A frame that is, or claims to inflate to, more than `limit` bytes is refused as soon as its header arrives. */
-  constructor(algorithm: Algorithm, limit: number = MAX_FRAME_CONTENT) {
-    this.#algorithm = algorithm;
+  constructor(limit: number = MAX_FRAME_CONTENT) {
     this.#limit = limit;
   }
 
@@ -88,8 +99,8 @@ export class FrameReader {
     this.#buffered += chunk.length;
   }
 
-  /** The content of the next whole frame, or undefined until more is pushed. Throws BadFrame. */
-  next(): Buffer | undefined {
+  /** The next whole frame, or undefined until more is pushed. Throws BadFrame. */
+  nextFrame(): FrameBody | undefined {
     if (this.#buffered < this.#wanted) return undefined;
     if (this.#chunks.length > 1) this.#chunks = [Buffer.concat(this.#chunks)];
     const bytes = this.#chunks[0]!;
@@ -105,20 +116,19 @@ export class FrameReader {
     this.#wanted = FRAME_HEADER_LENGTH;
     this.#buffered -= end;
     this.#chunks = this.#buffered > 0 ? [bytes.subarray(end)] : [];
-    const stored = bytes.subarray(FRAME_HEADER_LENGTH, end);
-    return originalLength === 0 ? stored : this.#inflate(stored, originalLength);
+    return { bytes: bytes.subarray(FRAME_HEADER_LENGTH, end), originalLength };
   }
 
-  #inflate(stored: Buffer, length: number): Buffer {
+  /** The packet bytes in the next zlib frame, at once: a source's frames are too small and many for a thread. */
+  next(): Buffer | undefined {
+    const frame = this.nextFrame();
+    if (!frame?.originalLength) return frame?.bytes;
     try {
-      const content =
-        this.#algorithm === 'zstd'
-          ? inflateZstd(stored, length)
-          : inflateSync(stored, { maxOutputLength: length, chunkSize: length + 64 });
-      if (content.length === length) return content;
+      const content = inflateSync(frame.bytes, zlibBounds(frame));
+      if (content.length === frame.originalLength) return content;
     } catch {
       // Reported below, like a frame that inflates to too little.
     }
-    throw new BadFrame(`A compressed frame does not inflate to the ${length} bytes that it announces`);
+    throw notAsAnnounced(frame);
   }
 }
