@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import {
@@ -8,6 +8,8 @@ import {
   bothFlavors,
   converge,
   createTable,
+  type DumpEvent,
+  type DumpRequest,
   dump,
   EVENT,
   insertRows,
@@ -133,6 +135,46 @@ describe.each(await availableServers('mariadb'))('mirroring %s', (kind) => {
 
     await converge(master, replica);
     for (const checksum of [null, 'NONE', 'CRC32'] as const) await assertSameStream(master, relay, { checksum });
+  });
+
+  test('gives each of many readers, stalling in turn on a tiny cache, the bytes of the file', async () => {
+    const master = await startServer(kind);
+    await createTable(master);
+    const from = await master.position();
+    const insertMegabytes = (count: number) =>
+      master.run(
+        ...Array.from(
+          { length: count * 10 },
+          () => 'INSERT INTO d.t (v) SELECT RANDOM_BYTES(1000) FROM d.seq_1_to_100',
+        ),
+      );
+    await insertMegabytes(8);
+    const relay = await startRelay({ source: master, flags: ['--cache-size', '2MiB'] });
+    await relay.catchUpWith(master);
+    const ways: DumpRequest[] = [{}, {}, { tls: true }, { compress: 'zlib' }];
+    // Each starts a transaction later than the one before, so that their sequence ids differ in every block.
+    const starts = storedEvents(join(master.dataDir, from.file))
+      .filter(({ type }) => type === EVENT.mariadbGtid)
+      .slice(0, 12);
+    const readers = await Promise.all(
+      starts.map(({ offset }, index) =>
+        openDump(relay, { ...ways[index % ways.length], from: { ...from, offset }, follow: true }),
+      ),
+    );
+    await insertMegabytes(2);
+
+    const end = (await master.position()).offset;
+    const file = readFileSync(join(master.dataDir, from.file));
+    const received = readers.map((): DumpEvent[] => []);
+    for (let goal = 1e6; received[0]!.at(-1)?.endOffset !== end; goal = Math.min(end, goal + 1e6)) {
+      for (const [index, reader] of readers.entries()) {
+        received[index]!.push(...(await reader.readUntil(({ endOffset }) => endOffset >= goal)));
+      }
+    }
+    const areExact = received.map((events, index) =>
+      Buffer.concat(events.slice(2).map(({ bytes }) => bytes)).equals(file.subarray(starts[index]!.offset)),
+    );
+    expect(areExact).toEqual(readers.map(() => true));
   });
 
   test('sends the same streams as a master that encrypts its binlog', async () => {

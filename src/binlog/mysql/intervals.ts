@@ -38,7 +38,8 @@ export function normalize(intervals: readonly Interval[]): Interval[] {
 
 export function subtract(intervals: readonly Interval[], removed: readonly Interval[]): Interval[] {
   const result: Interval[] = [];
-  for (let [first, last] of intervals) {
+  for (const [start, last] of intervals) {
+    let first = start;
     for (let i = firstReaching(removed, first); i < removed.length && removed[i]![0] <= last; i++) {
       if (removed[i]![0] > first) result.push([first, removed[i]![0] - 1n]);
       first = removed[i]![1] + 1n;

@@ -15,7 +15,7 @@ import { Pause } from './pause.ts';
 import { Reader } from './reader.ts';
 import { type Dump, describeDumps } from './reader-status.ts';
 import { Scheduler } from './scheduler.ts';
-import { DEFAULT_AHEAD_WAIT_MS } from './start.ts';
+import { AHEAD_WAIT_MS } from './start.ts';
 import type { DumpCounters, DumpStatus, ReaderStatus } from './status.ts';
 import type { OpenView } from './view.ts';
 
@@ -31,9 +31,7 @@ export interface DumpOptions {
   logger: Logger;
   cacheBytes: number;
   /** The end of the master's binlog at some time after the call; undefined if the master cannot be asked. */
-  masterEnd(): Promise<Position | undefined>;
-  /** How long a reader that is ahead of the relay waits before it is told to reconnect. */
-  aheadWaitMs?: number | undefined;
+  masterEnd: () => Promise<Position | undefined>;
   openView?: OpenView | undefined;
   /** Sees each reader's last status. */
   onLeave?: ((reader: ReaderStatus) => void) | undefined;
@@ -89,7 +87,7 @@ export class DumpService {
   }
 
   async #run(dump: Dump): Promise<void> {
-    const { log, logger, openView, masterEnd, aheadWaitMs = DEFAULT_AHEAD_WAIT_MS } = this.#options;
+    const { log, logger, openView, masterEnd } = this.#options;
     const { request, client, pause, outlet } = dump;
     if (!log.flavor || !log.source) throw new DumpDeferred('The relay has not reached its source yet. Try again.');
     const style = log.flavor.dumpStyle({
@@ -114,7 +112,7 @@ export class DumpService {
       cache,
       scheduler,
       masterEnd,
-      aheadWaitMs,
+      aheadWaitMs: AHEAD_WAIT_MS,
       catchingUp: this.#catchingUp,
       serverId: log.identity.serverId,
     };

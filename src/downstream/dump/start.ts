@@ -6,7 +6,7 @@ import { DumpDeferred } from './errors.ts';
 import type { Pause } from './pause.ts';
 
 /** Half of a replica's default net timeout, so that it hears why before it gives up. */
-export const DEFAULT_AHEAD_WAIT_MS = 30_000;
+export const AHEAD_WAIT_MS = 30_000;
 /** A reader that has just moved over from the master is usually reached sooner than this. */
 const ASK_MASTER_AFTER_MS = 300;
 const ASK_AGAIN_MS = 2000;
