@@ -1,3 +1,6 @@
+import { existsSync, readFileSync } from 'node:fs';
+import type { Logger } from 'pino';
+
 /** Bounds on what clients may ask of the listener. Sizes are in bytes, times in milliseconds. */
 export interface ConnectionLimits {
   /** Connections in all. */
@@ -24,3 +27,24 @@ export const DEFAULT_LIMITS: Readonly<ConnectionLimits> = {
   maxLoginPacket: 16 * 1024,
   maxPacket: 16 * 1024 * 1024,
 };
+
+/** Descriptors kept for the store, the source and the admin port. */
+const RESERVED_FILES = 256;
+const PROCESS_LIMITS = '/proc/self/limits';
+
+/** Lowers the limits on connections so that clients cannot take the descriptors that the next binlog file needs. */
+export function withinOpenFileLimit(limits: ConnectionLimits, logger: Logger): ConnectionLimits {
+  const listed = existsSync(PROCESS_LIMITS) ? readFileSync(PROCESS_LIMITS, 'latin1') : '';
+  const openFiles = Number(/^Max open files +(\d+)/m.exec(listed)?.[1] ?? Infinity);
+  const maxConnections = Math.max(openFiles - RESERVED_FILES, Math.floor(openFiles / 2));
+  if (maxConnections >= limits.maxConnections) return limits;
+  logger.warn(
+    `limits.max_connections is lowered to ${maxConnections}, because this process may open only ${openFiles} files. ` +
+      'Raise that with ulimit -n or LimitNOFILE.',
+  );
+  return {
+    ...limits,
+    maxConnections,
+    maxPendingLogins: Math.min(limits.maxPendingLogins, Math.ceil(maxConnections / 2)),
+  };
+}

@@ -65,6 +65,8 @@ export interface LoginPolicy {
   variables: Readonly<Record<string, string>>;
   failedLogins: FailedLogins;
   turns: Turns;
+  /** Called once a PROXY header may have changed the channel's peer. */
+  onProxied(): void;
 }
 
 export interface Login extends Identity, Pick<LoginRequest, 'capabilities' | 'collation' | 'database' | 'program'> {
@@ -82,7 +84,10 @@ export async function logIn(channel: Channel, connectionId: number, policy: Logi
   const nonce = createNonce();
   await channel.send([encodeGreeting({ ...persona, connectionId, nonce })]);
 
-  if (mayBeProxy) await channel.readProxyHeader();
+  if (mayBeProxy) {
+    await channel.readProxyHeader();
+    policy.onProxied();
+  }
   const { address } = channel.peer;
 
   let payload = await channel.read();

@@ -14,7 +14,7 @@ export interface DownstreamOptions extends AccessOptions, Pick<QueryContext, 'so
   log: Log;
   dumps: DumpService;
   logger: Logger;
-  limits?: Partial<ConnectionLimits>;
+  limits: ConnectionLimits;
   /** The source now in use. Pass-through clients connect to it under their own names. */
   sourceAddress(): SourceAddress;
 }

@@ -10,7 +10,7 @@ import { type Access, type AccessOptions, loadAccess } from './access/access.ts'
 import { FailedLogins } from './access/failed-logins.ts';
 import { PendingLogins } from './access/pending-logins.ts';
 import { Channel, ChannelClosed } from './channel.ts';
-import { type ConnectionLimits, DEFAULT_LIMITS } from './limits.ts';
+import { type ConnectionLimits, withinOpenFileLimit } from './limits.ts';
 import { type Login, logIn, personaFor } from './login.ts';
 import type { DownstreamOptions } from './options.ts';
 import { LoginDenied, Refusal } from './refusal.ts';
@@ -64,14 +64,11 @@ export class DownstreamServer {
   }
 
   private constructor(options: DownstreamOptions, access: Access) {
-    const { log, dumps, purge, limits = {} } = options;
+    const { log, dumps, purge } = options;
     this.#options = options;
     this.#access = access;
     this.#address = options.listen;
-    this.#limits = {
-      ...DEFAULT_LIMITS,
-      ...Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined)),
-    };
+    this.#limits = withinOpenFileLimit(options.limits, options.logger);
     this.#pending = new PendingLogins(this.#limits.maxPendingLogins);
     this.#failedLogins = new FailedLogins(this.#limits);
     this.#tally = new Tally(options.logger);
@@ -162,23 +159,14 @@ export class DownstreamServer {
   }
 
   async #admit(channel: Channel, id: number): Promise<Login> {
-    const { maxConnections, maxPendingLogins, loginTimeout } = this.#limits;
+    const { maxConnections, loginTimeout } = this.#limits;
     const { source } = this.#options.log;
     if (!source) throw new Refusal('not_ready', 'binrelay has not reached its source yet; try again shortly');
     if (this.#channels.size > maxConnections) {
       throw new Refusal('max_connections', `Too many connections (limits.max_connections = ${maxConnections})`);
     }
 
-    const { address } = channel.peer;
-    const displaced = this.#pending.enter(address, channel);
-    if (displaced) {
-      const refusal = new Refusal(
-        'max_pending_logins',
-        `Too many logins in progress (limits.max_pending_logins = ${maxPendingLogins})`,
-      );
-      if (displaced === channel) throw refusal;
-      this.#dismiss(displaced, refusal, false);
-    }
+    this.#holdPlace(channel);
     const timer = setTimeout(() => {
       this.#dismiss(
         channel,
@@ -193,11 +181,24 @@ export class DownstreamServer {
         variables: source.variables,
         failedLogins: this.#failedLogins,
         turns: this.#turns,
+        // Or one client behind a balancer could take the places of all the others behind it.
+        onProxied: () => this.#holdPlace(channel),
       });
     } finally {
       clearTimeout(timer);
-      this.#pending.leave(address, channel);
+      this.#pending.leave(channel);
     }
+  }
+
+  #holdPlace(channel: Channel): void {
+    const displaced = this.#pending.enter(channel.peer.address, channel);
+    if (!displaced) return;
+    const refusal = new Refusal(
+      'max_pending_logins',
+      `Too many logins in progress (limits.max_pending_logins = ${this.#limits.maxPendingLogins})`,
+    );
+    if (displaced === channel) throw refusal;
+    this.#dismiss(displaced, refusal, false);
   }
 
   /** Ends a connection, telling the client why if there is anything to tell. */

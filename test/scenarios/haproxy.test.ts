@@ -22,6 +22,7 @@ import {
   startServers,
   until,
 } from '../support/index.ts';
+import { from } from './logins.ts';
 
 const haproxy = await needProgram({ command: 'haproxy', debian: ['haproxy'] });
 
@@ -93,7 +94,7 @@ describe.runIf(haproxy).each(await availableServers('mariadb'))('the PROXY proto
     const config = { ...BEHIND_PROXY, account: [REPL, { ...remote, hosts: ['127.0.0.2'] }] };
     const [a, b] = await Promise.all([startRelay({ source, config }), startRelay({ source, config })]);
     const { port } = await startBalancer(a, b);
-    const logInFrom = (localAddress: string) => createConnection({ host: HOST, port, localAddress, ...remote });
+    const logInFrom = (localAddress: string) => createConnection({ ...from({ port }, localAddress), ...remote });
 
     const admitted = await logInFrom('127.0.0.2');
     onCleanup(() => admitted.destroy());
