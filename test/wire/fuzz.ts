@@ -2,8 +2,12 @@ import fc from 'fast-check';
 import { expect } from 'vitest';
 import { MalformedPacket } from '../../src/wire/fields.ts';
 
-/** Feeds a decoder cut and altered copies of valid input. It may throw `MalformedPacket` and nothing else. */
-export function expectOnlyCleanRefusals(samples: Buffer[], decode: (bytes: Buffer) => unknown): void {
+/** Feeds a decoder cut and altered copies of valid input. It may throw `refusal` and nothing else. */
+export function expectOnlyCleanRefusals(
+  samples: Buffer[],
+  decode: (bytes: Buffer) => unknown,
+  refusal: new (...args: never[]) => Error = MalformedPacket,
+): void {
   const edits = fc.array(fc.tuple(fc.nat(), fc.oneof(fc.nat(255), fc.constantFrom(0, 0xfb, 0xfc, 0xfe, 0xff))));
   let refused = 0;
   const check = fc.property(
@@ -16,7 +20,7 @@ export function expectOnlyCleanRefusals(samples: Buffer[], decode: (bytes: Buffe
       try {
         decode(cut === null ? damaged : damaged.subarray(0, cut % damaged.length));
       } catch (error) {
-        if (!(error instanceof MalformedPacket)) throw error;
+        if (!(error instanceof refusal)) throw error;
         refused++;
       }
     },
