@@ -31,7 +31,7 @@ export class ClauseTranslator {
     const used = this.#rename(clause.mentions);
     switch (clause.kind) {
       case 'index':
-        return !used.has('excluded') && !this.#dropsIndexOfExcludedColumn(clause);
+        return !used.has('excluded') && !this.#namesIndexOfExcludedColumn(clause);
       case 'check':
         return !hidesAny(used);
       case 'foreignKey':
@@ -66,7 +66,7 @@ export class ClauseTranslator {
     return true;
   }
 
-  #dropsIndexOfExcludedColumn({ columns: [index] }: Clause): boolean {
+  #namesIndexOfExcludedColumn({ columns: [index] }: Clause): boolean {
     // Where only listed columns pass, any other name counts as excluded, and so says nothing of the index.
     const listsColumns = !this.#rule.column('');
     return index !== undefined && !listsColumns && !this.#columnRule(index, this.#rule);

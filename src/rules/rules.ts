@@ -34,6 +34,7 @@ export class Rules {
     this.#renames = parseRenames(spec.rename ?? {});
     this.skipMarkers = new Set(spec.skipMarkers);
 
+    if (spec.include?.length === 0) throw new RulesError('include is empty: name what passes, or leave the key out');
     const notColumn = this.#mask.find((pattern) => pattern.parts.length < 3);
     if (notColumn) throw new RulesError(`mask ${JSON.stringify(notColumn.text)} must be database.table.column`);
     const badMarker = spec.skipMarkers?.find((marker) => !isValidMarker(marker));

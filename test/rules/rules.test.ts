@@ -68,6 +68,7 @@ test.each<[RuleSpec, RegExp]>([
   [{ exclude: ['shop.audit%'] }, /wildcards are \* and \?/],
   [{ exclude: ['a.b, a.c'] }, /item of its own/],
   [{ exclude: ['"shop".t'] }, /backticks/],
+  [{ include: [] }, /include is empty/],
   [{ exclude: [''] }, /not of the form/],
   [{ exclude: ['a..b'] }, /not of the form/],
   [{ exclude: ['a.'] }, /not of the form/],

@@ -39,6 +39,7 @@ export function fingerprintOf(account: ViewAccount | undefined): string | null {
  */
 export class AccountRules {
   readonly #record: RecordFile<StoredRecord>;
+  readonly #unsaved = new Map<string, string | null>();
 
   private constructor(record: RecordFile<StoredRecord>) {
     this.#record = record;
@@ -58,28 +59,37 @@ export class AccountRules {
   }
 
   isHeld(account: ViewAccount): boolean {
-    const known = this.#find(account);
-    return known !== undefined && known.rules !== fingerprintOf(account);
+    const known = this.#rulesOf(account);
+    return known !== undefined && known !== fingerprintOf(account);
   }
 
-  /** Must be durable before the account is sent its first event. */
+  /** If this fails, the rules are still remembered until the relay stops, and the next call tries again. */
   async noteReader(account: ViewAccount): Promise<void> {
-    if (this.#find(account)) return;
-    await this.#record.update(({ accounts }) => ({
-      accounts: this.#find(account) ? accounts : [...accounts, { user: account.user, rules: fingerprintOf(account) }],
-    }));
+    if (this.#saved(account)) return;
+    this.#unsaved.set(account.user, fingerprintOf(account));
+    await this.#save(account);
   }
 
   async release(account: ViewAccount): Promise<void> {
-    const { user } = account;
     if (!this.isHeld(account))
-      throw new NoSuchHold(`The account "${user}" is not held, so there is nothing to confirm.`);
-    await this.#record.update(({ accounts }) => ({
-      accounts: accounts.map((known) => (known.user === user ? { user, rules: fingerprintOf(account) } : known)),
-    }));
+      throw new NoSuchHold(`The account "${account.user}" is not held, so there is nothing to confirm.`);
+    await this.#save(account);
   }
 
-  #find({ user }: ViewAccount): StoredRecord['accounts'][number] | undefined {
+  async #save(account: ViewAccount): Promise<void> {
+    const { user } = account;
+    await this.#record.update(({ accounts }) => ({
+      accounts: [...accounts.filter((known) => known.user !== user), { user, rules: fingerprintOf(account) }],
+    }));
+    this.#unsaved.delete(user);
+  }
+
+  #saved({ user }: ViewAccount): StoredRecord['accounts'][number] | undefined {
     return this.#record.value.accounts.find((known) => known.user === user);
+  }
+
+  #rulesOf(account: ViewAccount): string | null | undefined {
+    const saved = this.#saved(account);
+    return saved ? saved.rules : this.#unsaved.get(account.user);
   }
 }

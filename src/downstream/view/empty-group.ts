@@ -40,3 +40,10 @@ export function writeEmptyGroup(
   }
   output.build([prefix, COMMIT], checksumLength, markAsFrame);
 }
+
+/** The same for a MySQL XA transaction of which nothing is left, from its XA START and XA_prepare events. */
+export function writeEmptyXa(output: Output, start: Buffer, prepare: Buffer, checksumLength: ChecksumLength): void {
+  output.build([start.subarray(0, QUERY_PREFIX_LENGTH), BEGIN], checksumLength, markAsFrame);
+  const session = start.subarray(EVENT_HEADER_LENGTH, QUERY_PREFIX_LENGTH);
+  output.build([prepare.subarray(0, EVENT_HEADER_LENGTH), session, COMMIT], checksumLength, markAsFrame);
+}

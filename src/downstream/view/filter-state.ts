@@ -10,7 +10,7 @@ export interface Held {
   readonly end: number;
 }
 
-/** All that the filter knows of the transaction that it is in. */
+/** All that the filter knows at one point of the log. */
 export interface FilterState {
   gtid: Gtid;
   groupOffset: number;
@@ -22,8 +22,13 @@ export interface FilterState {
   heldGtid: Held | undefined;
   /** The variables and seeds of the next Query. */
   context: Held[];
+  /** A MySQL replica refuses an empty XA transaction, so its frame waits until there is something in it. */
+  xa: { readonly id: string; readonly waiting: readonly Buffer[] } | undefined;
+  /** Whether each prepared XA transaction was sent, for those seen since the filter started and not yet ended. */
+  prepared: Map<string, boolean>;
 
   // Of the statement whose rows are being read:
+  hasText: boolean;
   text: Held | undefined;
   tables: (Held & { readonly id: number; readonly plan: TablePlan })[];
   tablesSent: boolean;
@@ -39,6 +44,9 @@ export function emptyState(): FilterState {
     refused: false,
     heldGtid: undefined,
     context: [],
+    xa: undefined,
+    prepared: new Map(),
+    hasText: false,
     text: undefined,
     tables: [],
     tablesSent: false,
@@ -53,6 +61,7 @@ export function copyState(state: FilterState): FilterState {
     gtid: state.gtid.copy(),
     heldGtid: state.heldGtid && own(state.heldGtid),
     context: state.context.map(own),
+    prepared: new Map(state.prepared),
     text: state.text && !state.tablesSent ? own(state.text) : undefined,
     tables: state.tables.map(own),
   };

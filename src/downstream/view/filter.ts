@@ -1,5 +1,6 @@
 import type { ChecksumLength } from '../../binlog/checksum.ts';
 import {
+  EVENT_HEADER_LENGTH,
   EventFlag,
   EventType,
   eventFlags,
@@ -14,11 +15,11 @@ import { opensTransaction } from '../../binlog/groups.ts';
 import { UnreadableRows } from '../../binlog/rows/errors.ts';
 import { payloadEvents } from '../../binlog/rows/payload.ts';
 import { decodeRowsEvent, isRowsEvent, rowsFormat } from '../../binlog/rows/rows-event.ts';
-import { leadingMarker, statementText } from '../../binlog/rows/statement-text.ts';
+import { leadingMarker, statementText, statementTextSetting } from '../../binlog/rows/statement-text.ts';
 import { TABLE_FLAGS_OFFSET, TABLE_NAMES_OFFSET, tableIdOf } from '../../binlog/rows/table-map.ts';
 import { RowsFlag } from '../../binlog/rows/types.ts';
 import { CannotFilter } from '../../rules/errors.ts';
-import { writeEmptyGroup } from './empty-group.ts';
+import { writeEmptyGroup, writeEmptyXa } from './empty-group.ts';
 import { TransactionRefused } from './errors.ts';
 import {
   copyState,
@@ -50,19 +51,15 @@ export const BETWEEN_TYPES: ReadonlySet<number> = new Set([
 ]);
 
 /** They name no table and hold no data. */
-const HARMLESS_TYPES = new Set([
-  ...BETWEEN_TYPES,
-  EventType.Xid,
-  EventType.XaPrepare,
-  EventType.Incident,
-  EventType.ViewChange,
-]);
+const HARMLESS_TYPES = new Set([...BETWEEN_TYPES, EventType.Xid, EventType.Incident, EventType.ViewChange]);
 
 /**
- * Applies a view to one stretch of the log. It never looks ahead, and always sends a transaction's frame (GTID, BEGIN,
- * savepoints, XA, commit), so a transaction comes out the same wherever the stretches are cut.
+ * Applies a view to one stretch of the log. It never looks ahead, and always sends a transaction's GTID and a frame
+ * around what is left, so a transaction comes out the same wherever the stretches are cut.
  */
 export class Filter {
+  /** The XA transactions that ended here without the filter knowing whether they had been sent. */
+  readonly unknownXids: Set<string> = new Set();
   readonly #view: View;
   readonly #stretch: Stretch;
   readonly #state: FilterState;
@@ -108,8 +105,9 @@ export class Filter {
   }
 
   *#refuse(reason: string): Generator<Buffer | TransactionRefused, void> {
-    const { gtid, groupOffset } = this.#state;
+    const { gtid, groupOffset, xa, prepared } = this.#state;
     this.#state.refused = true;
+    if (xa) prepared.set(xa.id, false);
     this.#output.truncate(this.#groupStart);
     yield this.#output.take();
     const name = gtid.source === '' ? '' : this.#view.flavor.formatGtid(gtid);
@@ -156,6 +154,8 @@ export class Filter {
         state.losesEvents ||= plan.losesEvents;
         return;
       }
+      case EventType.XaPrepare:
+        return this.#takePrepare(bytes, start, end);
       case EventType.BeginLoadQuery:
       case EventType.AppendBlock:
       case EventType.DeleteFile:
@@ -176,6 +176,7 @@ export class Filter {
     this.#view.flavor.readGtid(bytes, start, this.#checksumLength, state.gtid);
     state.inTransaction = state.gtid.opensTransaction;
     state.marked = state.refused = false;
+    state.xa = undefined;
     if (state.context.length > 0) state.context = [];
     this.#endStatement();
     // MariaDB's GTID says whether a transaction follows, and that is not known until the statement is judged.
@@ -187,28 +188,59 @@ export class Filter {
   #takeQuery(bytes: Buffer, start: number, end: number): void {
     const state = this.#state;
     const event = bytes.subarray(start, end - this.#checksumLength);
-    const { kind, marked, isBegin, send } = this.#view.planQuery(event);
+    const { kind, marked, isBegin, xid, send } = this.#view.planQuery(event);
     const { heldGtid, context } = state;
     state.heldGtid = undefined;
     state.inTransaction ||= isBegin;
     state.marked ||= marked;
+    if (context.length > 0) state.context = [];
 
-    const passes = send !== 'nothing' && (kind === 'transaction' || !state.marked);
+    const isFrame = kind === 'transaction';
+    const passes = send !== 'nothing' && (isFrame ? isBegin || !xid || this.#endXa(xid) : !state.marked);
     this.#view.observer?.statement(event, kind, passes);
-    if (passes) {
+    if (!passes) {
+      const gtid = heldGtid?.bytes.subarray(heldGtid.start, heldGtid.end);
+      if (!state.inTransaction) writeEmptyGroup(this.#output, event, gtid, this.#stretch.checksumLength);
+    } else if (isFrame && ((isBegin && xid) || state.xa?.waiting.length)) {
+      const { id = xid!, waiting = [] } = state.xa ?? {};
+      const parts = send === 'unchanged' ? [event] : [event.subarray(0, QUERY_PREFIX_LENGTH), send];
+      state.xa = { id, waiting: [...waiting, Buffer.concat(parts)] };
+    } else {
       if (heldGtid) this.#sendHeld(heldGtid);
-      for (const held of context) this.#sendHeld(held);
+      this.#startXa();
+      // Only the statement that used a variable may reveal it.
+      if (!isFrame) for (const held of context) this.#sendHeld(held);
       if (send === 'unchanged') this.#send(bytes, start, end);
       else this.#build([event.subarray(0, QUERY_PREFIX_LENGTH), send], markAsPlainQuery);
-    } else if (!state.inTransaction) {
-      const gtid = heldGtid?.bytes.subarray(heldGtid.start, heldGtid.end);
-      writeEmptyGroup(this.#output, event, gtid, this.#stretch.checksumLength);
     }
-    if (context.length > 0) state.context = [];
+  }
+
+  #startXa(): void {
+    const { xa } = this.#state;
+    if (!xa?.waiting.length) return;
+    for (const event of xa.waiting) this.#build([event]);
+    this.#state.xa = { id: xa.id, waiting: [] };
+  }
+
+  #takePrepare(bytes: Buffer, start: number, end: number): void {
+    const { xa, prepared } = this.#state;
+    const unsent = xa?.waiting[0];
+    if (unsent) writeEmptyXa(this.#output, unsent, bytes.subarray(start, end), this.#stretch.checksumLength);
+    else this.#send(bytes, start, end);
+    const isOnePhase = bytes[start + EVENT_HEADER_LENGTH] !== 0;
+    if (xa && !isOnePhase) prepared.set(xa.id, !unsent);
+  }
+
+  /** Whether the reader has this transaction to commit or roll back. */
+  #endXa(xid: string): boolean {
+    const wasSent = this.#state.prepared.get(xid);
+    if (!this.#state.prepared.delete(xid)) this.unknownXids.add(xid);
+    return wasSent ?? true;
   }
 
   #takeText(bytes: Buffer, start: number, end: number): void {
     const { skipMarkers, isTransparent } = this.#view.rules;
+    this.#state.hasText = true;
     if (skipMarkers.size > 0) {
       const marker = leadingMarker(statementText(bytes.subarray(start, end), this.#checksumLength));
       this.#state.marked ||= skipMarkers.has(marker ?? '');
@@ -225,6 +257,12 @@ export class Filter {
     const state = this.#state;
     const plan = planOfRows(state, bytes, start);
     if (!plan) throw new CannotFilter('it holds rows of a table that it does not name');
+    if (plan.passes && !state.hasText && this.#view.missesMarkers) {
+      const setting = statementTextSetting(this.#view.flavor.name);
+      throw new CannotFilter(
+        `it was logged without the text that would hold a marker; set ${setting}=ON on the source`,
+      );
+    }
     this.#view.observer?.rows(plan, eventLength(bytes, start));
 
     if (passesUnchanged(state, plan, bytes, start)) {
@@ -250,6 +288,7 @@ export class Filter {
   #startStatement(): void {
     const state = this.#state;
     if (state.tablesSent) return;
+    this.#startXa();
     state.tablesSent = !state.losesEvents;
     if (state.text && !state.losesEvents) this.#sendHeld(state.text);
     for (const table of state.tables) {
@@ -263,7 +302,7 @@ export class Filter {
     const state = this.#state;
     state.text = undefined;
     state.tables = [];
-    state.tablesSent = state.losesEvents = false;
+    state.hasText = state.tablesSent = state.losesEvents = false;
   }
 
   #sendHeld({ bytes, start, end }: Held): void {

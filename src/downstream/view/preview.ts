@@ -13,7 +13,7 @@ import { TransactionRefused } from './errors.ts';
 import { readQuery } from './rewrite-query.ts';
 import { scan } from './scan.ts';
 import type { TablePlan } from './table-plans.ts';
-import { type FilterObserver, logsStatements, View } from './view.ts';
+import { type FilterObserver, View } from './view.ts';
 
 /** A preview reads the newest files on disk, until it has read this much. */
 export const PREVIEW_BYTES: number = 1024 ** 3;
@@ -57,7 +57,7 @@ export class Preview implements FilterObserver {
         rules,
         flavor,
         observer: preview,
-        sourceLogsStatements: () => logsStatements(log),
+        sourceVariables: () => log.source?.variables ?? {},
       });
       await preview.#read(file, view);
     }

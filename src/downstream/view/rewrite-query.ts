@@ -16,7 +16,7 @@ import {
   StatusCode,
   textSettings,
 } from '../../binlog/rows/query-status.ts';
-import { leadingMarker } from '../../binlog/rows/statement-text.ts';
+import { hasDropSignature, leadingMarker } from '../../binlog/rows/statement-text.ts';
 import { CannotFilter } from '../../rules/errors.ts';
 import type { Rules } from '../../rules/rules.ts';
 import { translateStatement } from '../../rules/statements.ts';
@@ -30,6 +30,8 @@ export interface QueryPlan {
   /** It starts with a marker that the rules skip. */
   readonly marked: boolean;
   readonly isBegin: boolean;
+  /** The id of the XA transaction that it starts, commits or rolls back. */
+  readonly xid?: string | undefined;
   /** The event from `QUERY_PREFIX_LENGTH` on, uncompressed and without a checksum. */
   readonly send: Buffer | 'unchanged' | 'nothing';
 }
@@ -46,21 +48,22 @@ export function readQuery(event: Buffer): { query: Query; status: Map<number, Bu
 export function planQuery(event: Buffer, rules: Rules, sourceLogsStatements: boolean): QueryPlan {
   const { query, status, statement } = readQuery(event);
   const { sql } = statement;
-  if (rules.skipMarkers.has(leadingMarker(sql) ?? '')) {
-    return { kind: 'unknown', marked: true, isBegin: false, send: 'nothing' };
-  }
-
   const verdict = translateStatement(rules, statement);
   const { kind } = verdict;
+  const carries = (marker: string): boolean => marker === leadingMarker(sql) || hasDropSignature(status, marker);
+  if (kind !== 'transaction' && [...rules.skipMarkers].some(carries)) {
+    return { kind, marked: true, isBegin: false, send: 'nothing' };
+  }
   if (verdict.action === 'refuse') throw new CannotFilter(verdict.reason);
   if (sourceLogsStatements && !rules.isTransparent && (kind === 'trigger' || kind === 'view')) {
     throw new CannotFilter(
-      `a change logged as a statement would not show what this ${kind} does; set binlog_format=ROW on the source`,
+      `a change logged as a statement would not show what this ${kind} does; set binlog_format=ROW on the source, then FLUSH BINARY LOGS`,
     );
   }
 
-  const isBegin = kind === 'transaction' && /^(BEGIN|XA START)/.test(sql.toString('latin1', 0, 8));
-  const plan = { kind, marked: false, isBegin };
+  const frame = kind === 'transaction' ? sql.toString('latin1') : '';
+  const xid = /^XA (?:START|COMMIT|ROLLBACK) (.+)/.exec(frame)?.[1];
+  const plan = { kind, marked: false, isBegin: /^(BEGIN|XA START)/.test(frame), xid };
   if (verdict.action === 'drop') return { ...plan, send: 'nothing' };
 
   if (!rules.isTransparent) {

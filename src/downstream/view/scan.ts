@@ -31,3 +31,11 @@ export async function scan(
   }
   return state;
 }
+
+/** The starts of the blocks that begin between transactions, the latest first. */
+export async function boundariesUpTo(file: LogFile, offset: number): Promise<number[]> {
+  return (await file.blocks())
+    .filter((block) => block.offset <= offset && !block.inside && startsWithEvent(block))
+    .map((block) => block.offset)
+    .reverse();
+}

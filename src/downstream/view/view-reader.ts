@@ -3,13 +3,15 @@ import { eventType } from '../../binlog/event.ts';
 import { DumpRefused } from '../../binlog/gtid-filter.ts';
 import { opensTransaction } from '../../binlog/groups.ts';
 import { startsWithEvent } from '../../log/block.ts';
+import type { Log } from '../../log/log.ts';
 import type { LogFile } from '../../log/log-file.ts';
 import type { BlockCache, Cached } from '../dump/block-cache.ts';
 import { type FramedBlock, Omit } from '../dump/framed-block.ts';
 import type { View as ViewOfDump } from '../dump/view.ts';
 import { BETWEEN_TYPES, Filter } from './filter.ts';
 import { emptyState, type FilterState, heldBytes } from './filter-state.ts';
-import { scan } from './scan.ts';
+import { withPreparedXa } from './prepared-xa.ts';
+import { boundariesUpTo, scan } from './scan.ts';
 import { type Step, stepsOf } from './steps.ts';
 import { blockAt, readStretch } from './stretch.ts';
 import type { View } from './view.ts';
@@ -25,9 +27,10 @@ interface CachedStep extends Step, Cached {
   readonly run: WeakRef<Run> | undefined;
 }
 
-/** One reader's way through a view. The filter's state at an offset is the same for all, so they share every step. */
+/** One reader's way through a view. The filter's output at an offset is the same for all, so they share every step. */
 export class ViewReader implements ViewOfDump {
   readonly #view: View;
+  readonly #log: Log;
   readonly #cache: BlockCache;
   readonly #omit: number;
   readonly #isReplica: boolean;
@@ -38,8 +41,9 @@ export class ViewReader implements ViewOfDump {
   /** The most by which a replica's count of bytes can be ahead of the true offset. */
   #overshoot = 0;
 
-  constructor(view: View, cache: BlockCache, omit: number, isReplica: boolean) {
+  constructor(view: View, log: Log, cache: BlockCache, omit: number, isReplica: boolean) {
     this.#view = view;
+    this.#log = log;
     this.#cache = cache;
     this.#omit = omit;
     this.#isReplica = isReplica;
@@ -76,7 +80,8 @@ export class ViewReader implements ViewOfDump {
     const make = async (index: number): Promise<CachedStep> => {
       for (;;) {
         if (!run || run.next > index) {
-          const filter = new Filter(view, await readStretch(file, from, to, view.rules, state), state);
+          const stretch = await readStretch(file, from, to, view.rules, state);
+          const filter = new Filter(view, stretch, await withPreparedXa(view, this.#log, file, stretch, state));
           run = { steps: stepsOf(filter, this.#omit), next: 0 };
         }
         const step = run.steps.next().value!;
@@ -112,10 +117,8 @@ export class ViewReader implements ViewOfDump {
     framed.release();
     if (opensTransaction(type) || BETWEEN_TYPES.has(type)) return emptyState();
 
-    const start = (await file.blocks()).findLast(
-      (block) => block.offset <= offset && !block.inside && startsWithEvent(block),
-    )!;
-    const state = await scan(this.#view, file, start.offset, offset);
+    const [start] = await boundariesUpTo(file, offset);
+    const state = await scan(this.#view, file, start!, offset);
     if (state.refused) {
       throw new DumpRefused(
         `${file.name}:${offset} is inside a transaction that the view "${this.#view.name}" cannot filter. Start after it.`,

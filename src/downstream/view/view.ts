@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { EventType, eventType } from '../../binlog/event.ts';
 import type { Flavor } from '../../binlog/flavor.ts';
-import type { Log } from '../../log/log.ts';
+import { statementTextSetting } from '../../binlog/rows/statement-text.ts';
 import type { Rules } from '../../rules/rules.ts';
 import type { StatementKind } from '../../rules/types.ts';
 import { planQuery, QUERY_PREFIX_LENGTH, type QueryPlan } from './rewrite-query.ts';
@@ -22,13 +22,9 @@ export interface ViewOptions {
   name: string;
   rules: Rules;
   flavor: Flavor;
-  /** Whether the source's binlog_format lets changes be logged as statements. */
-  sourceLogsStatements(): boolean;
+  /** The source's global variables, as last seen. */
+  sourceVariables(): Readonly<Record<string, string>>;
   observer?: FilterObserver;
-}
-
-export function logsStatements(log: Log): boolean {
-  return log.source?.variables.binlog_format !== 'ROW';
 }
 
 /** A rule set over one flavour's log, with the decisions that all of its readers share. */
@@ -53,7 +49,19 @@ export class View {
 
   /** Equal for views that give the same output. */
   get key(): string {
-    return `${this.name}:${this.rules.fingerprint}:${this.#options.sourceLogsStatements()}`;
+    return `${this.name}:${this.rules.fingerprint}:${this.#sourceLogsStatements}:${this.missesMarkers}`;
+  }
+
+  /** The rules skip markers, but the source does not log the statements that would carry them. */
+  get missesMarkers(): boolean {
+    return (
+      this.rules.skipMarkers.size > 0 &&
+      this.#options.sourceVariables()[statementTextSetting(this.flavor.name)] !== 'ON'
+    );
+  }
+
+  get #sourceLogsStatements(): boolean {
+    return this.#options.sourceVariables().binlog_format !== 'ROW';
   }
 
   planQuery(event: Buffer): QueryPlan {
@@ -62,7 +70,7 @@ export class View {
     const known = key === undefined ? undefined : this.#frames.get(key);
     if (known) return known;
 
-    const plan = planQuery(event, this.rules, this.#options.sourceLogsStatements());
+    const plan = planQuery(event, this.rules, this.#sourceLogsStatements);
     if (key !== undefined && plan.kind === 'transaction') this.#frames.set(key, plan);
     return plan;
   }

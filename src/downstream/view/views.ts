@@ -5,7 +5,7 @@ import type { Log } from '../../log/log.ts';
 import { DumpDeferred } from '../dump/errors.ts';
 import type { ViewRequest } from '../dump/view.ts';
 import { AccountRules, fingerprintOf, type NamedRules, type ViewAccount } from './account-rules.ts';
-import { logsStatements, View } from './view.ts';
+import { View } from './view.ts';
 import { ViewReader } from './view-reader.ts';
 
 export interface ViewsOptions {
@@ -61,7 +61,8 @@ export class Views {
     const { user, view } = account;
     const isReplica = client.registration !== undefined;
     if (view && client.userVariable('binrelay_mirror') !== undefined) {
-      throw new DumpRefused(
+      // To a relay, error 1236 would say that its source has lost files.
+      throw new DumpDeferred(
         `What the account "${user}" reads is a view, and binrelay needs the master's own bytes. Use an account without rules.`,
       );
     }
@@ -78,8 +79,12 @@ export class Views {
       this.#readers.set(socket, account);
       socket.once('close', () => this.#readers.delete(socket));
     }
-    await this.#remembered.noteReader(account);
-    return view && new ViewReader(this.#view(view), cache, omit, isReplica);
+    await this.#remembered.noteReader(account).catch((error: Error) => {
+      // A view starts only once its rules are on record, but a full disk must not stop ordinary readers.
+      if (view) throw error;
+      this.#logger.warn({ user }, `cannot record that this account reads without rules: ${error.message}`);
+    });
+    return view && new ViewReader(this.#view(view), this.#log, cache, omit, isReplica);
   }
 
   #account(user: string): ViewAccount {
@@ -88,7 +93,7 @@ export class Views {
 
   #view({ name, rules }: NamedRules): View {
     const log = this.#log;
-    const view = new View({ name, rules, flavor: log.flavor!, sourceLogsStatements: () => logsStatements(log) });
+    const view = new View({ name, rules, flavor: log.flavor!, sourceVariables: () => log.source?.variables ?? {} });
     const shared = this.#views.get(view.key) ?? view;
     this.#views.set(view.key, shared);
     return shared;

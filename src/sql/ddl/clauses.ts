@@ -62,7 +62,7 @@ export class ClauseReader {
 
     if (!isColumn && this.#constraintKind()) {
       // An index is usually named after its first column.
-      if (cursor.acceptAny('INDEX', 'KEY') && verb === 'DROP') {
+      if (cursor.acceptAny('INDEX', 'KEY')) {
         skipExistenceTest(cursor);
         clause.kind = 'index';
         clause.columns.push(this.#name());

@@ -1,6 +1,6 @@
 import type { Token } from '../lexer.ts';
 import type { TokenCursor } from '../token-cursor.ts';
-import type { TableName } from './types.ts';
+import type { Name, TableName } from './types.ts';
 
 export function isName(token: Token | undefined): token is Token {
   return token?.kind === 'word' || token?.kind === 'identifier';
@@ -9,6 +9,11 @@ export function isName(token: Token | undefined): token is Token {
 /** A keyword in upper case, a symbol, or '' for anything else. */
 export function textOf(token: Token | undefined): string {
   return token?.kind === 'symbol' ? token.value : (token?.keyword ?? '');
+}
+
+export function readName(cursor: TokenCursor): Name {
+  const { start } = cursor;
+  return { value: cursor.name(), start, end: cursor.end };
 }
 
 export function readTableName(cursor: TokenCursor): TableName {

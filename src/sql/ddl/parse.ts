@@ -3,7 +3,7 @@ import { type LexerOptions, tokenize } from '../lexer.ts';
 import { TokenCursor } from '../token-cursor.ts';
 import { type Head, readHead } from './classify.ts';
 import { ClauseReader, seesQuery } from './clauses.ts';
-import { isName, readTableName, skipExistenceTest } from './names.ts';
+import { isName, readName, readTableName, skipExistenceTest } from './names.ts';
 import { readChange, readQuery } from './query-tables.ts';
 import type { ListItem, ParsedStatement, StatementKind } from './types.ts';
 
@@ -66,16 +66,17 @@ function readDatabase(cursor: TokenCursor, statement: ParsedStatement): void {
   skipExistenceTest(cursor);
   const takesValue = cursor.peek(1)?.kind === 'string' || cursor.peek(1)?.value === '=';
   if (statement.verb === 'ALTER' && (takesValue || DATABASE_OPTIONS.some((option) => cursor.sees(option)))) return;
-  const { start } = cursor;
-  statement.database = { value: cursor.name(), start, end: cursor.end };
+  statement.database = readName(cursor);
 }
 
 function readTables(cursor: TokenCursor, { kind, verb, object }: Head, statement: ParsedStatement): void {
   const reader = new ClauseReader(cursor, statement);
   if (object === 'INDEX') {
+    skipExistenceTest(cursor);
+    const dropped = verb === 'DROP' ? [readName(cursor)] : [];
     while (!cursor.accept('ON')) cursor.take();
     statement.targets.push(readTableName(cursor));
-    statement.options = reader.rest('index');
+    statement.options = { ...reader.rest('index'), columns: dropped };
     return;
   }
 
@@ -109,6 +110,9 @@ function readItem(cursor: TokenCursor, verb: string): ListItem {
     skipLockWait(cursor);
     cursor.expect('TO');
     tables.push(readTableName(cursor));
+  } else if (cursor.accept('PERSISTENT', 'FOR') && !cursor.accept('ALL')) {
+    // COLUMNS (...) INDEXES (...), or ALL in place of either list
+    while (cursor.acceptAny('COLUMNS', 'INDEXES')) while (!cursor.acceptAny('ALL', ')')) cursor.take();
   }
   return { tables, start, end: cursor.end };
 }

@@ -44,7 +44,7 @@ export interface ForeignKey {
 /** A definition in CREATE TABLE, a change in ALTER TABLE, or the options that follow either. */
 export interface Clause extends Span {
   readonly kind: 'column' | 'primaryKey' | 'index' | 'foreignKey' | 'check' | 'group' | 'other';
-  /** The column that it defines, changes or drops; both names if it renames one. */
+  /** The column that it defines, changes or drops, under both names if it renames one; or the index that it changes. */
   readonly columns: readonly Name[];
   /** What follows a column's type and character set. */
   readonly attributes?: Span & { readonly primary: boolean; readonly unique: boolean };

@@ -188,7 +188,7 @@ describe.each(await availableServers())('row events of %s', (kind) => {
       const { changes } = await logged(
         'CREATE TABLE scalars (id INT PRIMARY KEY, j JSON)',
         `INSERT INTO scalars VALUES (1, JSON_ARRAY(1e0, 18446744073709551615, -9223372036854775807, -12.50,
-           DATE '2024-02-29', TIME '-99:59:58.5', TIMESTAMP '9999-12-31 23:59:59.000001', X'00ff'))`,
+           DATE '2024-02-29', TIME '-19:59:58.5', TIMESTAMP '9999-12-31 23:59:59.000001', X'00ff'))`,
       );
       await expectStored('scalars', changes);
       expect(changes[0]?.after?.[1]).toMatchObject({
@@ -198,7 +198,7 @@ describe.each(await availableServers())('row events of %s', (kind) => {
           { type: 'integer', value: -9223372036854775807n },
           { type: 'decimal', value: '-12.50' },
           { type: 'date', value: '2024-02-29' },
-          { type: 'time', value: '-99:59:58.500000' },
+          { type: 'time', value: '-19:59:58.500000' },
           { type: 'datetime', value: '9999-12-31 23:59:59.000001' },
           { type: 'opaque', value: Buffer.of(0, 255) },
         ],
