@@ -4,15 +4,6 @@ function quote(text: string): string {
   return `'${text.replaceAll('\\', '\\\\').replaceAll("'", "''")}'`;
 }
 
-/** The options of CHANGE MASTER or CHANGE REPLICATION SOURCE, whose names differ only in `prefix`. */
-export function sourceOptions(prefix: string, gtidOption: string, position?: Position, user?: string): string {
-  return [
-    ...(user === undefined ? [] : [`${prefix}_USER=${quote(user)}`]),
-    ...(position ? [`${prefix}_LOG_FILE=${quote(position.file)}`, `${prefix}_LOG_POS=${position.offset}`] : []),
-    gtidOption,
-  ].join(', ');
-}
-
 /** What is left out stays as the replica has it. Without a position it follows by GTID. */
 export interface SourceTarget {
   address?: { host: string; port: number };
@@ -27,7 +18,7 @@ export interface ReplicaStatements {
   skipToStatement(state: string): string;
   untilPositionStatement(position: Position): string;
   /** Runs up to the point that has `state` before it and `nextGtid` after it. */
-  untilGtidStatement(state: string, nextGtid: string | undefined): string;
+  untilGtidStatement(state: string, nextGtid?: string | null): string;
 }
 
 /** The options of the two flavours differ only in `prefix`. */

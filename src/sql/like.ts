@@ -1,21 +1,18 @@
-const ANY_RUN = Symbol('%');
-const ANY_ONE = Symbol('_');
-
 /** SQL's LIKE, ignoring case. At worst it takes the product of the lengths, where a RegExp could take for ever. */
 export function like(text: string, pattern: string): boolean {
-  const characters = Array.from(text.toLowerCase());
-  const parts = Array.from(pattern.toLowerCase().matchAll(/\\?[^]/gu), ([part]) => {
-    if (part === '%') return ANY_RUN;
-    return part === '_' ? ANY_ONE : part.replace(/^\\(?=[^])/, '');
-  });
-
+  const characters = text.toLowerCase();
+  const parts = pattern.toLowerCase();
   let part = 0;
   let lastRun: { part: number; at: number } | undefined;
   for (let at = 0; at < characters.length; ) {
-    if (parts[part] === ANY_RUN) {
+    const literal = parts[part] === '\\' && part + 1 < parts.length ? part + 1 : part;
+    if (parts[part] === '%') {
       lastRun = { part: ++part, at };
-    } else if (parts[part] === ANY_ONE || parts[part] === characters[at]) {
+    } else if (parts[part] === '_') {
       part++;
+      at += characters.codePointAt(at)! > 0xffff ? 2 : 1;
+    } else if (parts[literal] === characters[at]) {
+      part = literal + 1;
       at++;
     } else if (lastRun) {
       part = lastRun.part;
@@ -24,5 +21,5 @@ export function like(text: string, pattern: string): boolean {
       return false;
     }
   }
-  return parts.slice(part).every((rest) => rest === ANY_RUN);
+  return /^%*$/.test(parts.slice(part));
 }

@@ -87,6 +87,14 @@ describe.each(await bothFlavors())('%s', (kind) => {
     await expect(relay.query('SELECT * FROM d.t')).rejects.toThrow(/passthrough/);
   });
 
+  test('USE is checked by the source at once, and the connection lives on', async () => {
+    const connection = await client();
+    await expect(connection.query('USE mysql')).rejects.toMatchObject({ errno: 1044 });
+    await connection.query('USE d');
+    await connection.reset();
+    expect(await rows(connection, 'SELECT id FROM people WHERE id = 1')).toEqual([{ id: 1 }]);
+  });
+
   test.each([{}, { compress: true, ssl: { rejectUnauthorized: false } }])(
     'prepared statements, several results and rows of 16 MiB come through with %j',
     async (options) => {
@@ -119,6 +127,7 @@ describe.each(await bothFlavors())('%s', (kind) => {
     expect(await sourceSessions()).toHaveLength(1);
     raw.close();
     await noSourceSessions();
+    expect(relay.logs).not.toContain('a connection failed');
   });
 
   test('KILL and replication control never reach the source, even from its administrator', async () => {
@@ -130,7 +139,14 @@ describe.each(await bothFlavors())('%s', (kind) => {
     });
     await connection.query('SELECT * FROM d.people');
     const kill = `KILL ${victim.threadId}`;
-    const attempts = [kill, `/*!50000 ${kill} */`, `SELECT 1; ${kill}`, `${' '.repeat(2_000_000)}${kill}`, `PREPARE s FROM '${kill}'`, `EXECUTE IMMEDIATE '${kill}'`];
+    const attempts = [
+      kill,
+      `/*!50000 ${kill} */`,
+      `SELECT 1; ${kill}`,
+      `${' '.repeat(2_000_000)}${kill}`,
+      `PREPARE s FROM '${kill}'`,
+      `EXECUTE IMMEDIATE '${kill}'`,
+    ];
     for (const sql of [...attempts, 'RESET MASTER', 'RESET BINARY LOGS AND GTIDS', 'STOP REPLICA']) {
       await expect(connection.query(sql), sql.trim()).rejects.toMatchObject({ errno: expect.any(Number) });
     }
@@ -138,12 +154,23 @@ describe.each(await bothFlavors())('%s', (kind) => {
     await victim.ping();
   });
 
+  test('KILL QUERY ends a client whose query runs on the source, and spares an idle one', async () => {
+    await noSourceSessions();
+    const [killer, victim, holder] = [await client(), await client(), await master.connect()];
+    await killer.query(`KILL QUERY ${victim.threadId}`);
+    await holder.query("DO GET_LOCK('held', 0)");
+    const outcome = victim.query("DO GET_LOCK('held', 1000)").catch((error: unknown) => error);
+    await until(async () => (await sourceSessions()).length === 1);
+    await killer.query(`KILL QUERY ${victim.threadId}`);
+    expect(await outcome).toMatchObject({ fatal: true });
+  });
+
   test('losing the source connection closes the client', async () => {
     await noSourceSessions();
     const connection = await client();
     await connection.query('START TRANSACTION');
     const closed = once(connection, 'error');
-    await master.query("KILL ?", await sourceSessions());
+    await master.query('KILL ?', await sourceSessions());
     expect(await closed).toMatchObject([{ fatal: true }]);
   });
 
@@ -186,9 +213,21 @@ describe.each(await bothFlavors())('%s', (kind) => {
   test('the dump tool seeds a replica through the relay under load, and the replica then follows it', async () => {
     const [replica, load] = await Promise.all([startServer(kind), startLoad(master)]);
     await load.commits(20);
-    const login = (port: number) => ['--no-defaults', `-h${HOST}`, `-P${port}`, `-u${ADMIN.user}`, `-p${ADMIN.password}`];
+    const login = (port: number) => [
+      '--no-defaults',
+      `-h${HOST}`,
+      `-P${port}`,
+      `-u${ADMIN.user}`,
+      `-p${ADMIN.password}`,
+    ];
     const position = kind === 'mariadb' ? '--master-data=2' : '--source-data=2';
-    const seed = await runOk(await toolOf(kind, 'dump'), [...login(relay.port), '--single-transaction', position, '--databases', 'd']);
+    const seed = await runOk(await toolOf(kind, 'dump'), [
+      ...login(relay.port),
+      '--single-transaction',
+      position,
+      '--databases',
+      'd',
+    ]);
     await runOk(await toolOf(kind, 'client'), login(replica.port), { input: seed });
 
     const [, file = '', offset] = /_LOG_FILE='(.+?)', \w+_LOG_POS=(\d+)/.exec(seed) ?? [];

@@ -23,6 +23,7 @@ import {
   unpackDebian,
   until,
 } from '../support/index.ts';
+import { COMMON_STATEMENTS, FLAVOR_STATEMENTS, V } from './compared-statements.ts';
 import { TOOL_STATEMENTS } from './tool-statements.ts';
 
 const exporter = await needProgram({ command: 'prometheus-mysqld-exporter', debian: ['prometheus-mysqld-exporter'] });
@@ -30,8 +31,16 @@ const javac = await needProgram({ command: 'javac', debian: ['default-jdk-headle
 
 const OTHER = { user: 'other', password: 'other-secret' };
 const VIEWER = { user: 'viewer', password: 'viewer-secret' };
-const [U, V] = ['11111111-1111-1111-1111-111111111111', '22222222-2222-2222-2222-2222222222AB'];
-const TYPE_CLASSES: Record<number, string> = { 3: 'integer', 8: 'integer', 5: 'float', 12: 'datetime', 253: 'text' };
+const TYPE_CLASSES: Record<number, string> = {
+  3: 'integer',
+  8: 'integer',
+  5: 'float',
+  12: 'datetime',
+  250: 'text',
+  251: 'text',
+  252: 'text',
+  253: 'text',
+};
 
 /** What a client can tell apart: column names, kinds of type and values, or an error's number and state. */
 async function ask(connection: Connection, sql: string) {
@@ -44,60 +53,6 @@ async function ask(connection: Connection, sql: string) {
     return { errno, sqlState };
   }
 }
-
-const COMMON_STATEMENTS = [
-  '/* c */SELECT @@session.auto_increment_increment AS a, @@character_set_client AS b, @@max_allowed_packet AS c',
-  'SELECT VERSION() AS version, @@version `v`, @@GLOBAL.binlog_checksum "c", @@log_bin, @@long_query_time limit 1',
-  'select @@global.log_bin, @@global.binlog_format, @@global.binlog_row_image, @@global.log_slave_updates',
-  "select ifnull(@@global.report_host, ''), @@global.binlog_format = 'row', @@global.sql_mode, @@time_zone",
-  "SHOW VARIABLES WHERE Variable_name IN ('character_set_server','collation_server')",
-  "SHOW SESSION VARIABLES WHERE Variable_name = 'time_zone' OR variable_name = 'system_time_zone'",
-  "SHOW GLOBAL VARIABLES LIKE 'BINLOG\\_ROW\\_I%';",
-  "SHOW VARIABLES WHERE Variable_name LIKE 'binlog_f%t' AND NOT Value <> 'ROW'",
-  "show variables like 'maxscale%'",
-  "SHOW SESSION STATUS LIKE 'Ssl_version'",
-  'SHOW BINARY LOGS',
-  'SHOW /*!40101 BINARY */ LOGS /*!999999 rubbish */',
-  'SET @master_binlog_checksum= @@global.binlog_checksum, @Period = 30000001024, @big := 18446744073709551615',
-  "SELECT CONCAT(@MASTER_BINLOG_CHECKSUM, @period), @big, @unset IS NULL, @'period' + 1",
-  'set wait_timeout=9999, net_write_timeout=1800, autocommit=OFF',
-  "SET sql_mode = 'ANSI_QUOTES', time_zone = '+02:00'",
-  'SELECT @@wait_timeout, @@global.wait_timeout, @@autocommit, 1 AS "x", FROM_UNIXTIME(86400)',
-  "SELECT UNIX_TIMESTAMP('2027-01-31 14:05:00') + 0 = 1801397100",
-  "SELECT DATE_SUB('2027-03-31 10:00:00', INTERVAL 1 MONTH) = '2027-02-28 10:00:00'",
-  'SET sql_mode = DEFAULT, @@session.autocommit = 1',
-  'SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED',
-  "SHOW VARIABLES LIKE 't%\\_isolation'",
-  "set names 'latin1'",
-  'select @@character_set_client, @@character_set_connection, @@collation_connection',
-  'SET NAMES utf8mb4 COLLATE utf8mb4_bin',
-  "SELECT 1 + 2 * 3, -7 % 4, 7 DIV 2, 'a' 'b', 2 BETWEEN 1 AND 3, 1 IN (2, NULL) IS NULL, NOT 1 = 2, 1e3 FROM DUAL",
-  "SELECT IF(0, 'a', 'b'), LOWER('AB'), REPLACE('a-b', '-', ''), LENGTH('é'), COALESCE(NULL, 2), '10' > 9, 'a' < 'B'",
-  'SELECT 1 LIMIT 0',
-  'BEGIN', 'COMMIT', 'ROLLBACK', 'DO 1', '/* nothing */', '',
-  'SELECT @@no_such', 'SET no_such = 1', 'SET @a = 1, autocommit = 7', 'SELECT @a IS NULL', "SET wait_timeout = 'a'",
-  'SELECT a', 'SELECT IFNULL(1)', "SET time_zone = 'nowhere'", 'rubbish', 'SELECT 1 +', 'KILL 999999',
-  'SELECT 18446744073709551615 * 2', 'SET GLOBAL max_connections = 10', "PURGE BINARY LOGS TO 'bin.000002'",
-];
-
-const STATEMENTS = {
-  mariadb: [
-    'SHOW MASTER STATUS',
-    'SHOW BINLOG STATUS',
-    'SELECT @@GLOBAL.gtid_domain_id, @@gtid_current_pos, @@gtid_binlog_pos, @@gtid_binlog_state',
-    "SELECT binlog_gtid_pos('bin.000001', 4), binlog_gtid_pos('bin.000002', 4)",
-    "SELECT binlog_gtid_pos('bin.000001', 5), binlog_gtid_pos('no.000001', 4), binlog_gtid_pos('bin.000001', 9999999)",
-    'SET skip_replication=1', 'SELECT @@skip_replication', 'SELECT @@server_uuid', 'SELECT @@gtid_mode',
-    "SHOW BINLOG EVENTS IN 'bin.000001' FROM 5",
-  ],
-  mysql: [
-    'SHOW BINARY LOG STATUS',
-    "SELECT @@GLOBAL.GTID_MODE, @@global.gtid_mode = 'ON', @@global.gtid_executed, @@global.gtid_purged",
-    `SELECT GTID_SUBTRACT('${U}:1-9:ops:1-2,\n${V}:1-3', '${U}:3-4:7'), GTID_SUBTRACT('', NULL)`,
-    `SELECT GTID_SUBSET('${U}:2', '${U}:1-3'), GTID_SUBSET('${U}:4', '${U}:1-3'), GTID_SUBSET('', '')`,
-    "SELECT GTID_SUBSET('x', '')", 'select $$', 'SHOW ALL SLAVES STATUS', 'SELECT @@gtid_domain_id',
-  ],
-};
 
 describe.each(await bothFlavors())('a relay of %s', (kind) => {
   let master: Server;
@@ -112,13 +67,14 @@ describe.each(await bothFlavors())('a relay of %s', (kind) => {
       kind === 'mariadb' ? 'SET gtid_domain_id = 7' : `SET gtid_next = '${V}:5'`,
       'UPDATE d.t SET v = 1',
       kind === 'mariadb' ? 'SET gtid_domain_id = 0' : "SET gtid_next = 'AUTOMATIC:ops'",
-      'USE d', 'SET binlog_format = STATEMENT', "INSERT INTO t (v) VALUES (RAND())", 'SET binlog_format = ROW',
-      'FLUSH BINARY LOGS', 'DELETE FROM d.t',
+      'USE d',
+      'SET binlog_format = STATEMENT',
+      'INSERT INTO t (v) VALUES (RAND())',
+      'SET binlog_format = ROW',
+      'FLUSH BINARY LOGS',
+      'DELETE FROM d.t',
     );
-    // MariaDB notes in the new file, a moment later, that the old one is no longer needed for recovery.
-    if (kind === 'mariadb') {
-      await until(async () => (await master.query("SHOW BINLOG EVENTS IN 'bin.000002'")).some((e) => e.Info === 'bin.000002'));
-    }
+    await master.settle();
     const account = [REPL, OTHER, { ...ADMIN, role: 'admin' }, { ...VIEWER, rules: 'some' }];
     relay = await startRelay({ source: master, config: { account, rules: { some: { include: ['d.*'] } } } });
     await relay.catchUpWith(master);
@@ -129,19 +85,27 @@ describe.each(await bothFlavors())('a relay of %s', (kind) => {
     for (const sql of statements) expect.soft(await ask(relayed, sql), sql).toEqual(await ask(real, sql));
   }
 
-  test('answers as its master does', () => expectSameAnswers([...COMMON_STATEMENTS, ...STATEMENTS[master.flavor]]));
+  test('answers as its master does', () =>
+    expectSameAnswers([...COMMON_STATEMENTS, ...FLAVOR_STATEMENTS[master.flavor]]));
 
-  test.each(Object.entries(TOOL_STATEMENTS))('takes the opening statements of %s as its master does', async (_, statements) => {
-    const [real, relayed] = [await master.connect(REPL), await relay.connect()];
-    for (const sql of statements) {
-      // The values are left out, since many of them identify the server.
-      const shape = async (connection: Connection) => {
-        const { rows, columns, ...outcome } = await ask(connection, sql);
-        return { ...outcome, names: columns?.map((column) => column.replace(/ \w+$/, '')), hasRows: Boolean(rows?.length) };
-      };
-      expect.soft(await shape(relayed), sql).toEqual(await shape(real));
-    }
-  });
+  test.each(Object.entries(TOOL_STATEMENTS))(
+    'takes the opening statements of %s as its master does',
+    async (_, statements) => {
+      const [real, relayed] = [await master.connect(REPL), await relay.connect()];
+      for (const sql of statements) {
+        // The values are left out, since many of them identify the server.
+        const shape = async (connection: Connection) => {
+          const { rows, columns, ...outcome } = await ask(connection, sql);
+          return {
+            ...outcome,
+            names: columns?.map((column) => column.replace(/ \w+$/, '')),
+            hasRows: Boolean(rows?.length),
+          };
+        };
+        expect.soft(await shape(relayed), sql).toEqual(await shape(real));
+      }
+    },
+  );
 
   test('lists the events that its master lists', async () => {
     const events = await master.query("SHOW BINLOG EVENTS IN 'bin.000001'");
@@ -150,10 +114,20 @@ describe.each(await bothFlavors())('a relay of %s', (kind) => {
       'show binlog events limit 1',
       `SHOW BINLOG EVENTS FROM ${events[9]?.Pos} LIMIT 2, 4`,
       "SHOW BINLOG EVENTS IN 'no.000001'",
-      ...(kind === 'mariadb' ? events.map(({ Pos }) => `SELECT binlog_gtid_pos('bin.000001', ${Pos})`) : []),
     ]);
     const withoutXid = events.map((event) => ({ ...event, Info: event.Info.replace(/(?<!COMMIT) \/\* xid=.*/, '') }));
     expect(await relay.query('SHOW BINLOG EVENTS')).toEqual(withoutXid);
+  });
+
+  test.runIf(kind === 'mariadb')("gives its master's GTID position at every event", async () => {
+    // The master lists domains in the order of a hash table.
+    const domains = async (server: Server | Relay, sql: string) => (await server.value(sql)).split(',').sort();
+    for (const { name } of await master.binaryLogs()) {
+      for (const { Pos } of await master.query(`SHOW BINLOG EVENTS IN '${name}'`)) {
+        const sql = `SELECT binlog_gtid_pos('${name}', ${Pos})`;
+        expect(await domains(relay, sql), sql).toEqual(await domains(master, sql));
+      }
+    }
   });
 
   test('gives every shared variable the value and type that its master gives', async () => {
@@ -186,7 +160,10 @@ describe.each(await bothFlavors())('a relay of %s', (kind) => {
   test('refuses what needs a real server, and the connection lives on', async () => {
     const connection = await relay.connect();
     for (const sql of ['SELECT * FROM d.t', 'SHOW TABLES', 'INSERT INTO d.t VALUES ()', 'STOP SLAVE']) {
-      await expect(connection.query(sql)).rejects.toMatchObject({ errno: 1235, message: expect.stringMatching(/support/) });
+      await expect(connection.query(sql)).rejects.toMatchObject({
+        errno: 1235,
+        message: expect.stringMatching(/support/),
+      });
     }
     expect((await ask(connection, 'SHOW WARNINGS')).rows).toEqual([['Error', 1235, expect.any(String)]]);
     const viewer = await relay.connect(VIEWER);
@@ -214,8 +191,14 @@ describe.each(await bothFlavors())('a relay of %s', (kind) => {
     const { file, offset } = await master.position();
     expect(await relay.query('SHOW SLAVE STATUS')).toMatchObject([
       {
-        Master_Host: HOST, Master_Port: master.port, Master_Server_Id: master.serverId, Slave_IO_Running: 'Yes',
-        Master_Log_File: file, Read_Master_Log_Pos: offset, Seconds_Behind_Master: 0, Last_IO_Errno: 0,
+        Master_Host: HOST,
+        Master_Port: master.port,
+        Master_Server_Id: master.serverId,
+        Slave_IO_Running: 'Yes',
+        Master_Log_File: file,
+        Read_Master_Log_Pos: offset,
+        Seconds_Behind_Master: 0,
+        Last_IO_Errno: 0,
       },
     ]);
   });
@@ -260,9 +243,14 @@ describe.each(await bothFlavors())('a relay of %s', (kind) => {
     const classPath = existsSync(`/${jar}`) ? `/${jar}` : join(await unpackDebian('libmariadb-java'), jar);
     const probe = ({ port }: { port: number }) =>
       runOk(join(javac!, '../java'), [
-        '-XX:TieredStopAtLevel=1', '-cp', classPath, join(import.meta.dirname, 'JdbcProbe.java'),
+        '-XX:TieredStopAtLevel=1',
+        '-cp',
+        classPath,
+        join(import.meta.dirname, 'JdbcProbe.java'),
         `jdbc:mariadb://${HOST}:${port}/?user=repl&password=secret&allowPublicKeyRetrieval=true`,
-        COMMON_STATEMENTS[0]!, 'SELECT @@no_such', 'SHOW BINARY LOGS',
+        COMMON_STATEMENTS[0]!,
+        'SELECT @@no_such',
+        'SHOW BINARY LOGS',
       ]);
     const [relayed, real] = await Promise.all([probe(relay), probe(master)]);
     expect(relayed).toContain('valid=true autocommit=false isolation=2\na=1\n');

@@ -16,6 +16,7 @@ import {
 } from '../support/index.ts';
 
 const OFFSETS = [100, 300, 50, 400];
+const RESTORED = '11111111-1111-1111-1111-111111111111:1-9';
 const BASE = 1_700_000_000;
 
 describe.each(await bothFlavors())('seeking in a log of %s whose clients forged the time', (kind) => {
@@ -117,5 +118,13 @@ describe.each(await bothFlavors())('seeking in a log of %s whose clients forged 
     expect(streams.map(({ events }) => events.filter(isCommit).length)).toEqual(Array(50).fill(1));
     expect(Object.keys(metrics).some((name) => name.startsWith('binrelay_'))).toBe(true);
     expect(bytesRead() - atStart).toBeLessThan(2 * fileSize);
+  });
+
+  test.runIf(kind !== 'mariadb')('the state includes what the source got from a backup', async () => {
+    await master.query(`SET GLOBAL gtid_purged = '+${RESTORED}'`);
+    const own = await startRelay({ source: master });
+    await own.catchUpWith(master);
+    const { stdout } = await own.cli('seek', '--time', secondsTime(), '--json');
+    expect(JSON.parse(stdout).gtidState.split(',').sort()).toEqual([before[1]!.gtids, RESTORED].sort());
   });
 });

@@ -13,6 +13,15 @@ export const TOOL_STATEMENTS: Record<string, string[]> = {
     'SET autocommit=1',
     'SELECT @@session.transaction_read_only',
   ],
+  'MariaDB Connector/J 3': [
+    "set sql_mode=CONCAT(@@sql_mode,',STRICT_TRANS_TABLES'),autocommit=1," +
+      "session_track_system_variables = CONCAT(@@global.session_track_system_variables,',sql_mode'),NAMES utf8mb4",
+  ],
+  'MySQL Connector/Python and PyMySQL': [
+    "SET NAMES 'utf8mb4' COLLATE 'utf8mb4_general_ci'",
+    'SET @@session.autocommit = OFF',
+    'SELECT @@session.sql_mode',
+  ],
   Debezium: [
     'SET autocommit=0',
     'SHOW VARIABLES',
@@ -23,6 +32,7 @@ export const TOOL_STATEMENTS: Record<string, string[]> = {
     'SELECT @@global.gtid_purged',
     "SHOW BINLOG EVENTS IN 'bin.000001' FROM 4 LIMIT 10000",
     'SET SESSION lock_wait_timeout=10',
+    'SET SESSION innodb_lock_wait_timeout=10',
     'SET TRANSACTION ISOLATION LEVEL REPEATABLE READ',
   ],
   'mysql-binlog-connector-java and Maxwell': [

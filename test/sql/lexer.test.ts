@@ -81,10 +81,10 @@ test('quoted text reads back as one token with the same value', () => {
 describe('LIKE', () => {
   test('agrees with a regular expression', () => {
     const parts = { a: 'a', B: 'b', '%': '.*', _: '.', '\\_': '_', '\\%': '%' };
-    const text = fc.string({ unit: fc.constantFrom('A', 'b', '_', '%'), maxLength: 7 });
+    const text = fc.string({ unit: fc.constantFrom('A', 'b', '_', '%', '😀'), maxLength: 7 });
     fc.assert(
       fc.property(text, fc.array(fc.constantFrom(...Object.entries(parts)), { maxLength: 6 }), (value, pattern) => {
-        const expected = new RegExp(`^${pattern.map(([, source]) => source).join('')}$`, 'i').test(value);
+        const expected = new RegExp(`^${pattern.map(([, source]) => source).join('')}$`, 'iu').test(value);
         expect(like(value, pattern.map(([part]) => part).join(''))).toBe(expected);
       }),
       seeded,

@@ -42,8 +42,8 @@ function formatSeek(result: SeekResult): string {
       ['GTID state', result.gtidState || '(empty)'],
       ['Next', next ? describeTransaction(next).join('  ') : '(the end of the log)'],
     ]),
-    `-- By file and position\n${statement}`,
   ];
+  if (statement !== gtidStatement) sections.push(`-- By file and position\n${statement}`);
   if (gtidStatement) sections.push(`-- By GTID\n${gtidStatement}`);
   if (stragglers.length > 0) {
     const more = result.moreStragglers ? '\n... and more' : '';

@@ -29,30 +29,21 @@ export async function passOn(
   if (type === Command.QUERY || type === Command.STMT_PREPARE) {
     const sql = command.toString('utf8', 1);
     const route = queries.route(sql);
-    if (type === Command.QUERY && route === 'session') {
-      await changeSession(command, source, () => attempt(queries, sql), reply);
+    if (type === Command.QUERY && (route === 'session' || route === 'database')) {
+      const result = route === 'session' && source.canRemember(command) ? await attempt(queries, sql) : undefined;
+      // Both sides must learn of it: the source for later queries, the relay for a dump on this connection.
+      if (result) {
+        source.remember(command);
+        await reply(result);
+      } else if (await source.forward(command)) {
+        await attempt(queries, sql);
+      }
       return true;
     }
     forwarded = route === 'source' || (route !== 'relay' && (source.isOpen || type === Command.STMT_PREPARE));
   }
   if (forwarded) await source.forward(command);
   return forwarded;
-}
-
-/** Both sides must learn of it: the source for later queries, the relay for a dump on this connection. */
-async function changeSession(
-  command: Buffer,
-  source: PassThrough,
-  runHere: () => Promise<Reply | undefined>,
-  reply: (reply: Reply) => Promise<void>,
-): Promise<void> {
-  const result = source.canRemember(command) ? await runHere() : undefined;
-  if (result) {
-    source.remember(command);
-    await reply(result);
-  } else if (await source.forward(command)) {
-    await runHere();
-  }
 }
 
 /** Undefined if the relay cannot run the statement, which the source still may. */

@@ -1,7 +1,7 @@
 import { SourceError } from '../../client/source-error.ts';
 import type { SourceAddress } from '../../client/source-url.ts';
 import { SqlError } from '../../wire/replies.ts';
-import type { Channel } from '../channel.ts';
+import { type Channel, ChannelClosed } from '../channel.ts';
 import type { Login } from '../login.ts';
 import { SourceSession } from './source-session.ts';
 
@@ -58,7 +58,7 @@ export class PassThrough {
 
   /** Ends the session on the source and forgets its set-up. A later need starts afresh, in `database`. */
   reset(database?: string): void {
-    this.#opening?.abort();
+    this.#opening?.abort(new ChannelClosed());
     this.#session?.close();
     this.#session = undefined;
     this.status = undefined;

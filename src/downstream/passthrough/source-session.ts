@@ -3,6 +3,7 @@ import { connect, type SourceAddress } from '../../client/connect.ts';
 import { Capability } from '../../wire/handshake.ts';
 import { Command, encodePacket } from '../../wire/packets.ts';
 import { ReplyTracker } from '../../wire/reply-tracker.ts';
+import { ChannelClosed } from '../channel.ts';
 
 export interface SourceSessionOptions {
   address: SourceAddress;
@@ -18,14 +19,10 @@ export interface SourceSessionOptions {
 /** Receives a reply's bytes. The source is not read again until it resolves. */
 export type ReplySink = (chunk: Buffer) => Promise<void> | void;
 
-export class SourceSessionLost extends Error {
-  readonly code = 'SOURCE_SESSION_LOST';
-}
-
 interface Exchange {
   tracker: ReplyTracker;
   sink: ReplySink;
-  finish(error?: Error): void;
+  finish(error?: unknown): void;
 }
 
 /** These change what statements do, so the source must see the client's choice. */
@@ -50,18 +47,18 @@ export class SourceSession {
   private constructor(socket: Socket, onLost: () => void) {
     this.#socket = socket;
     void this.#pump().then(() => {
-      this.#exchange?.finish(new SourceSessionLost('The connection to the source was lost'));
+      this.#exchange?.finish(new ChannelClosed());
       if (!this.#closed) onLost();
     });
   }
 
-  /** Sends one command and resolves when its whole reply has gone to the sink. */
+  /** Resolves when the command's whole reply has gone to the sink. Throws `ChannelClosed` if either side is lost. */
   async exchange(command: Buffer, sink: ReplySink): Promise<ReplyTracker> {
     const tracker = new ReplyTracker(command.readUInt8(0));
     await new Promise<void>((resolve, reject) => {
-      const finish = (error?: Error | null): void => {
+      const finish = (error?: unknown): void => {
         this.#exchange = undefined;
-        if (error) reject(new SourceSessionLost(error.message));
+        if (error) reject(new ChannelClosed());
         else resolve();
       };
       const hasReply = !tracker.done;
@@ -94,7 +91,7 @@ export class SourceSession {
         if (exchange.tracker.done) exchange.finish();
       }
     } catch (error) {
-      this.#exchange?.finish(error as Error);
+      this.#exchange?.finish(error);
     }
   }
 }

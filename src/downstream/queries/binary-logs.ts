@@ -31,7 +31,8 @@ export function showBinaryLogStatus({ view, server }: SessionState): Reply {
 export function showBinaryLogs({ view, server, context }: SessionState): Reply {
   const columns = [text('Log_name'), u64('File_size')];
   if (!server.mariadb && server.id >= ENCRYPTED_COLUMN_SINCE) columns.push(text('Encrypted'));
-  const encrypted = context.log.disk instanceof EncryptedDisk ? 'Yes' : 'No';
+  const { disk } = context.log;
+  const encrypted = disk instanceof EncryptedDisk && disk.encrypts ? 'Yes' : 'No';
   return table(
     columns,
     view.files.map(({ name, size }) => [name, size, encrypted].slice(0, columns.length)),

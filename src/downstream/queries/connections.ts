@@ -69,6 +69,7 @@ export function kill(session: SessionState, id: bigint, queryOnly: boolean): voi
   const entry = [...session.context.connections()].find((candidate) => BigInt(candidate.id) === id);
   if (!entry) throw errors.unknownThread(id);
   if (!mayControl(session, entry)) throw errors.notOwner(id);
-  // A dump is the only command of the relay that runs long enough to interrupt.
-  if (!queryOnly || entry.command.startsWith('Binlog Dump')) session.context.kill(entry.id);
+  // A dump, or a query that runs on the source, can be interrupted only by ending its connection.
+  const isBusy = entry.command !== 'Sleep' && entry.id !== session.client.id;
+  if (!queryOnly || isBusy) session.context.kill(entry.id);
 }

@@ -65,7 +65,8 @@ export interface QueryContext {
  * - `relay`: always answered here (dump set-up, KILL, PURGE, replication control).
  * - `session`: changes the session. Run it here and, if it succeeds, keep it to replay when the source connection
  *   opens; once that is open, forward it, and run it here too, ignoring the reply.
+ * - `database`: names a database, which only the source can check. Forward it, then run it here too.
  * - `either`: answered here until the source connection is open, then forwarded.
  * - `source`: needs a real server.
  */
-export type Route = 'relay' | 'session' | 'either' | 'source';
+export type Route = 'relay' | 'session' | 'database' | 'either' | 'source';

@@ -9,6 +9,8 @@ const DUMP_VARIABLE =
   /^(?:(?:master|source)_(?:binlog_checksum|heartbeat_period)|(?:slave|replica)_uuid|mariadb_slave_capability|slave_(?:connect_state|until_gtid|gtid_\w+)|rpl_semi_sync_\w+|binrelay_\w+)$/;
 const RELAY_VARIABLE = /^binrelay_/i;
 const IDENTITY_VARIABLE = /^server_(?:id|uuid)$/i;
+/** Their result depends on the time zone, and the source's SYSTEM zone need not be the relay's. */
+const ZONED_FUNCTION = /^(?:NOW|SYSDATE|CURRENT_TIMESTAMP|CURDATE|CURRENT_DATE|FROM_UNIXTIME)$/;
 
 /** The expressions at the top of a statement. */
 export function expressionsOf(statement: Statement): Expression[] {
@@ -51,7 +53,7 @@ export function routeStatement(statement: Statement, session: SessionState): Rou
     case 'showProcesslist':
       return 'relay';
     case 'use':
-      return 'session';
+      return 'database';
     case 'set': {
       const targets = statement.assignments.flatMap((each) => (each.target === 'names' ? [] : [each]));
       const isForDump = ({ target, name }: (typeof targets)[number]): boolean =>
@@ -89,7 +91,10 @@ function concernsRelay(node: Expression): boolean {
 }
 
 function isKnown(node: Expression, session: SessionState): boolean {
-  if (node.kind === 'call') return node.name === 'INTERVAL' || findFunction(node.name, session) !== undefined;
+  if (node.kind === 'call') {
+    const isZoned = node.name === 'UNIX_TIMESTAMP' ? node.operands.length > 0 : ZONED_FUNCTION.test(node.name);
+    return !isZoned && findFunction(node.name, session) !== undefined;
+  }
   if (node.kind === 'systemVariable') return session.variables.has(node.name);
   return node.kind !== 'column';
 }

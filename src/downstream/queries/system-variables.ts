@@ -32,7 +32,6 @@ const ENUMERATIONS = new Set([
   'enforce_gtid_consistency',
   'event_scheduler',
   'gtid_mode',
-  'innodb_doublewrite',
   'innodb_encrypt_tables',
   'myisam_recover_options',
   'query_cache_type',
@@ -42,6 +41,8 @@ const ENUMERATIONS = new Set([
   'slave_skip_errors',
   'ssl_fips_mode',
 ]);
+/** A switch in MariaDB 10, and an enumeration elsewhere. */
+const DOUBLEWRITE = 'innodb_doublewrite';
 const SWITCH_VALUES = new Map([
   ...['1', 'ON', 'TRUE'].map((spelling) => [spelling, 'ON'] as const),
   ...['0', 'OFF', 'FALSE'].map((spelling) => [spelling, 'OFF'] as const),
@@ -83,7 +84,7 @@ export class SystemVariables {
   select(spelling: string, scope: Scope | undefined): SqlValue {
     const name = spelling.toLowerCase();
     const value = this.text(name, scope);
-    if (value !== undefined) return typed(name, value);
+    if (value !== undefined) return this.#typed(name, value);
     throw this.#defaults.has(name) ? errors.wrongVariableKind(name, 'SESSION') : errors.unknownVariable(spelling);
   }
 
@@ -117,12 +118,12 @@ export class SystemVariables {
     const text = String(value ?? '');
     if (text.length > MAX_VALUE_LENGTH) throw errors.wrongValue(name, text);
     const initial = this.#defaults.get(name) ?? this.#view.global(name) ?? '';
-    if (isSwitch(name, initial)) {
+    if (this.#isSwitch(name, initial)) {
       const state = SWITCH_VALUES.get(text.toUpperCase());
       if (!state) throw errors.wrongValue(name, String(value ?? 'NULL'));
       return state;
     }
-    const kind = typeof typed(name, initial);
+    const kind = typeof this.#typed(name, initial);
     if (kind !== 'string' && typeof value !== kind && typeof value !== 'bigint') throw errors.wrongType(name);
     if (name === 'time_zone') parseTimeZone(text);
     if (name === TIMELINE_VARIABLE && value !== 0n && !this.#view.context.log.timeline(Number(value))) {
@@ -130,14 +131,16 @@ export class SystemVariables {
     }
     return text;
   }
-}
 
-function isSwitch(name: string, value: string): boolean {
-  return (value === 'ON' || value === 'OFF') && !ENUMERATIONS.has(name);
-}
+  #isSwitch(name: string, value: string): boolean {
+    if (value !== 'ON' && value !== 'OFF') return false;
+    const { mariadb, id } = this.#view.server;
+    return name === DOUBLEWRITE ? mariadb && id < 110000 : !ENUMERATIONS.has(name);
+  }
 
-function typed(name: string, value: string): SqlValue {
-  if (isSwitch(name, value)) return value === 'ON' ? 1n : 0n;
-  if (/^-?\d{1,20}$/.test(value)) return BigInt(value);
-  return /^-?\d{1,20}\.\d+$/.test(value) ? Number(value) : value;
+  #typed(name: string, value: string): SqlValue {
+    if (this.#isSwitch(name, value)) return value === 'ON' ? 1n : 0n;
+    if (/^-?\d{1,20}$/.test(value)) return BigInt(value);
+    return /^-?\d{1,20}\.\d+$/.test(value) ? Number(value) : value;
+  }
 }

@@ -5,7 +5,6 @@ import { stateAt } from '../lookup.ts';
 import type { SourceInfo } from '../metadata.ts';
 import { MAX_STRAGGLERS, type Point, pointAtGtid, pointAtPosition, pointAtTime, stragglersAfter } from './points.ts';
 import { history, type Transaction } from './spans.ts';
-import { startStatements, untilStatements } from './statements.ts';
 import { formatMoment, parseMoment, parseZone } from './times.ts';
 import { SeekError, type SeekOptions, type SeekRequest, type SeekResult, type SeekTransaction } from './types.ts';
 
@@ -61,16 +60,19 @@ async function describe(log: Log, source: SourceInfo, finding: Finding, options:
   const { file, given } = point.span;
   const { flavor, number: timeline } = file.timeline;
   const ownState = (await stateAt(file, point.offset))!;
-  const gtidState = (given?.union(ownState) ?? ownState).toReplicaPosition();
+  // A source that was restored from a backup has transactions that none of its files mention.
+  const gtidState = (given?.union(ownState) ?? ownState).union(log.timeline(timeline)!.unlogged).toReplicaPosition();
   const next = point.next ? describeTransaction(point.next, zone) : null;
 
-  const { byPosition, byGtid } = (mode === 'until' ? untilStatements : startStatements)({
-    ...options,
-    version: source.version,
-    position: { file: file.name, offset: point.offset },
-    gtidState,
-    nextGtid: next?.gtid ?? undefined,
-  });
+  const position = { file: file.name, offset: point.offset };
+  const address = { host: options.host, port: options.port };
+  const [byPosition, byGtid] =
+    mode === 'until'
+      ? [`${flavor.untilPositionStatement(position)};`, `${flavor.untilGtidStatement(gtidState, next?.gtid)};`]
+      : [
+          `${flavor.changeSourceStatement({ address, position })};`,
+          `${flavor.skipToStatement(gtidState)};\n${flavor.changeSourceStatement({ address })};`,
+        ];
   const gtidStatement = flavor.usesGtids(source.variables) && next?.gtid !== null ? byGtid : null;
   const obstacle = obstacleToPosition(log, point);
   return {

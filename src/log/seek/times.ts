@@ -23,6 +23,13 @@ const UNITS: [RegExp, keyof DurationLikeObject][] = [
 const DATE = /^(?:(\d{4})[-/.](\d\d?)[-/.](\d\d?)|((?:19|20)\d\d)(\d\d)(\d\d)|#?(\d\d)(\d\d)(\d\d)(?= \d\d?:))/;
 const CLOCK =
   /^(?:(?:T|,? |_)(\d\d?):(\d\d)(?::(\d\d))?|[T ]?(\d\d)(\d\d)(\d\d)?|T(\d\d))(?:[.,](\d+))?(?: ?([AP])M\b)?/i;
+const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? /i;
+/** The last is how `date` prints a time. */
+const NAMED_MONTH = [
+  /^(?<day>\d\d?)[ -](?<month>[a-z]{3,})[ -](?<year>\d{4})(?<rest>.*)$/i,
+  /^(?<month>[a-z]{3,}) (?<day>\d\d?),? (?<year>\d{4})(?<rest>.*)$/i,
+  /^(?<month>[a-z]{3,}) (?<day>\d\d?)(?<rest> .*) (?<year>\d{4})$/i,
+];
 
 const invalid = (message: string): SeekError => new SeekError('SEEK_INVALID', message);
 
@@ -46,8 +53,7 @@ export function parseMoment(typed: string, zone: Zone, now: number): Moment {
     .trim()
     .replace(/^(['"])(.*)\1$/, '$2')
     .replace(/\s+/g, ' ');
-  const moment =
-    parseRelative(text, zone, now) ?? parseCalendar(text, zone) ?? parseUnix(text, zone) ?? parseMail(text);
+  const moment = parseRelative(text, zone, now) ?? parseCalendar(yearFirst(text), zone) ?? parseUnix(text, zone);
   if (moment) return moment;
   const isDayFirstOrMonthFirst = /^\d\d?[-/.]\d\d?[-/.]\d{2,4}\b/.test(text);
   const cause = isDayFirstOrMonthFirst ? 'could have the day or the month first' : 'is not a time with a date';
@@ -78,6 +84,8 @@ function parseUnix(text: string, zone: Zone): Moment | undefined {
   if (!seconds) return undefined;
   if (seconds.length > 10)
     throw invalid(`${text} is too large for Unix seconds; if it counts milliseconds, divide by 1000`);
+  // A year, a time of day or a spreadsheet's day number would silently mean the start of the log.
+  if (seconds.length < 9 && text !== '0') throw invalid(`${text} is too small for Unix seconds; ${EXAMPLES}`);
   return { milliseconds: Number(seconds) * 1000 + fractionInMilliseconds(fraction), zone };
 }
 
@@ -109,10 +117,13 @@ function parseCalendar(text: string, defaultZone: Zone): Moment | undefined {
   return { milliseconds: time.toMillis() + fractionInMilliseconds(clock?.[8]), zone };
 }
 
-/** As in mail and HTTP headers, and from `date -R`. */
-function parseMail(text: string): Moment | undefined {
-  const time = DateTime.fromRFC2822(text, { setZone: true });
-  return time.isValid ? { milliseconds: time.toMillis(), zone: time.zone } : undefined;
+/** Respells a date whose month has a name, and leaves any other text as it is. */
+function yearFirst(text: string): string {
+  const dated = text.replace(WEEKDAY, '');
+  const { day, month = '', year, rest } = NAMED_MONTH.map((form) => form.exec(dated)?.groups).find(Boolean) ?? {};
+  const number =
+    Info.months('long', { locale: 'en' }).findIndex((name) => name.toLowerCase().startsWith(month.toLowerCase())) + 1;
+  return year && number ? `${year}-${number}-${day}${rest}` : text;
 }
 
 function numbers(groups: (string | undefined)[]): number[] {

@@ -4,7 +4,6 @@ import { MAX_BLOCK_LENGTH } from '../../../src/log/block.ts';
 import type { Log } from '../../../src/log/log.ts';
 import { MAX_STRAGGLERS } from '../../../src/log/seek/points.ts';
 import { seek } from '../../../src/log/seek/seek.ts';
-import { startStatements } from '../../../src/log/seek/statements.ts';
 import type { SeekRequest } from '../../../src/log/seek/types.ts';
 import { onCleanup } from '../../support/cleanup.ts';
 import { countingDisk, MadeUpLog, openLog, type Written } from './made-up-log.ts';
@@ -148,9 +147,10 @@ test.each([
   await expect(ask(made.log, request)).rejects.toMatchObject({ code, message: expect.stringMatching(cause) });
 });
 
-test('names stay text in a statement, which is worded for the release', () => {
-  const fields = { host: "a'b\\", port: 1, position: { file: "it's.000001", offset: 4 }, gtidState: '', nextGtid: '' };
-  expect(startStatements({ ...fields, version: '8.0.22' }).byPosition).toBe(
-    "CHANGE MASTER TO MASTER_HOST='a''b\\\\', MASTER_PORT=1, MASTER_LOG_FILE='it''s.000001', MASTER_LOG_POS=4, MASTER_AUTO_POSITION=0;",
+test('names stay text in a statement', async () => {
+  const made = await madeUpLog();
+  const { gtid, position } = made.commit(BASE);
+  expect((await seek(made.log, { gtid }, { host: "a'b\\", port: 1 })).statement).toBe(
+    `CHANGE MASTER TO MASTER_HOST='a''b\\\\', MASTER_PORT=1, MASTER_LOG_FILE='bin.000001', MASTER_LOG_POS=${position}, MASTER_USE_GTID=no;`,
   );
 });
