@@ -103,9 +103,16 @@ export class DownstreamServer {
     return { listen: hostAndPort(this.#address), connections, passThroughConnections, ...this.#tally.snapshot() };
   }
 
-  /** Applies to later logins. If it throws, nothing has changed. */
+  /** If it throws, nothing has changed. */
   async reload(options: AccessOptions): Promise<void> {
     this.#access = await loadAccess(options, this.#options.dataDir);
+    for (const session of this.#sessions.values()) this.#updateRights(session);
+  }
+
+  /** The connections of an account that was removed keep the rights they had, as on a real server. */
+  #updateRights(session: Session): void {
+    const account = this.#access.accounts.find(session.user);
+    if (account) session.adopt(account);
   }
 
   /** Closes every connection without an error, which replicas take as a reason to reconnect. */
@@ -146,6 +153,7 @@ export class DownstreamServer {
       channel.beginCommands(this.#limits.maxPacket, compressionOf(login));
       session = new Session(id, channel, login, this.#services);
       this.#sessions.set(id, session);
+      this.#updateRights(session); // A reload may have come since the password was checked.
       this.#tally.logins++;
       this.#options.logger.debug(
         { id, user: session.user, address: session.host, program: login.program },

@@ -2,12 +2,13 @@ import { FieldReader, MalformedPacket } from '../wire/fields.ts';
 import { Command, databaseName } from '../wire/packets.ts';
 import { decodeDumpRequest, decodeRegistration, MalformedCommand } from '../wire/replication.ts';
 import { encodeEof, encodeError, type Reply, SqlError, sessionStatus } from '../wire/replies.ts';
+import type { Account } from './access/accounts.ts';
 import type { Channel } from './channel.ts';
 import type { DumpService } from './dump/dump-service.ts';
 import type { Login } from './login.ts';
 import { passOn } from './passthrough/pass-on.ts';
 import { PassThrough, type PassThroughSource } from './passthrough/pass-through.ts';
-import type { ConnectionEntry, QueryContext } from './queries/query-context.ts';
+import type { ConnectionEntry, QueryClient, QueryContext } from './queries/query-context.ts';
 import { QuerySession } from './queries/query-session.ts';
 import { sendReply } from './send-reply.ts';
 
@@ -40,7 +41,8 @@ export class Session implements ConnectionEntry {
   readonly #login: Login;
   readonly #dumps: DumpService;
   readonly #queries: QuerySession;
-  readonly #passThrough: PassThrough | undefined;
+  readonly #rights: { role: QueryClient['role']; rules: string | undefined };
+  #passThrough: PassThrough | undefined;
 
   constructor(id: number, channel: Channel, login: Login, { queries, dumps, source }: SessionServices) {
     const { user, role = 'replica', rules, passthrough } = login.account;
@@ -52,6 +54,7 @@ export class Session implements ConnectionEntry {
     this.#login = login;
     this.#dumps = dumps;
     const client = { id, user, host: this.host, role, rules, tls: login.tls, timeline: login.timeline };
+    this.#rights = client;
     this.#queries = new QuerySession(queries, client);
     this.#queries.database = login.database;
     this.#passThrough = passthrough ? new PassThrough(channel, login, source) : undefined;
@@ -63,6 +66,16 @@ export class Session implements ConnectionEntry {
 
   get usesSource(): boolean {
     return this.#passThrough?.isOpen ?? false;
+  }
+
+  /** Takes the account's rights as a reload has left them, from the next command on. */
+  adopt({ role = 'replica', rules, passthrough }: Account): void {
+    Object.assign(this.#rights, { role, rules });
+    if (passthrough) return;
+    // Its session on the source ends, perhaps inside a transaction, which the client must not overlook.
+    if (this.usesSource) this.#channel.destroy();
+    this.#passThrough?.reset();
+    this.#passThrough = undefined;
   }
 
   /** Serves commands until the client quits or its dump ends. */
@@ -175,7 +188,7 @@ export class Session implements ConnectionEntry {
       writeTimeoutSeconds,
       skipReplication: queries.sessionVariable('skip_replication') === 'ON',
       timeline: Number(queries.sessionOverride('binrelay_timeline')) || this.#login.timeline,
-      rules: this.#login.account.rules,
+      rules: this.#rights.rules,
     });
     channel.close(Math.min(writeTimeoutSeconds * 1000, 2 ** 31 - 1));
   }

@@ -4,6 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { connect as connectToSource, parseSourceUrl } from '../../src/client/connect.ts';
 import { type Certificate, makeCertificate } from '../support/certificates.ts';
 import {
+  ADMIN,
   availableServers,
   createTable,
   HOST,
@@ -155,6 +156,25 @@ describe.each(await availableServers('mariadb'))('%s', (kind) => {
       const clients = await Promise.all(Array.from({ length: 1000 }, (_, index) => open(index)));
       expect(new Set(clients.map((client) => client.connectionId)).size).toBe(1000);
     });
+  });
+
+  test('SIGHUP takes away the rights that an open connection has lost', async () => {
+    const account = [REPL, { ...ADMIN, role: 'admin', passthrough: true }];
+    const reloading = await startRelay({ source: master, config: { account } });
+    const [idle, passing, victim] = [
+      await reloading.connect(ADMIN),
+      await reloading.connect(ADMIN),
+      await reloading.connect(),
+    ];
+    await passing.query('SELECT * FROM d.t');
+
+    reloading.writeConfig({ account: [REPL, ADMIN] });
+    reloading.child?.kill('SIGHUP');
+    await reloading.waitForLog(/reloaded/);
+    await expect(idle.query(`KILL ${victim.threadId}`)).rejects.toMatchObject({ errno: 1095 });
+    await expect(idle.query('SELECT * FROM d.t')).rejects.toThrow(/passthrough/);
+    await expect(passing.ping()).rejects.toMatchObject({ fatal: true });
+    await victim.ping();
   });
 
   test('SIGHUP swaps accounts and the certificate without dropping anyone, and a bad file changes nothing', async () => {

@@ -4,7 +4,7 @@ import { AddressRanges } from './address-ranges.ts';
 import { selfSignedCertificate } from './self-signed.ts';
 import { ServerTls, type TlsMaterial } from './server-tls.ts';
 
-/** What a reload may change. It applies to later logins; nobody is dropped. */
+/** What a reload may change. */
 export interface AccessOptions {
   accounts: readonly Account[];
   /** Without `cert` and `key`, the self-signed pair in the data directory is used. */

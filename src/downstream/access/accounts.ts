@@ -65,6 +65,10 @@ export class Accounts {
     }
   }
 
+  find(user: string): Account | undefined {
+    return this.#entries.get(user)?.account;
+  }
+
   /** Throws `LoginDenied`. */
   authenticate(attempt: LoginAttempt): Identity {
     const suffixed = this.#entries.has(attempt.user) ? null : /^(.+)#(\d{1,9})$/.exec(attempt.user);
