@@ -2,8 +2,19 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import {
-  assertSameFiles, availableServers, bothFlavors, converge, createTable, insertRows, type Server, startForwarder, startRelay, startServer, startServers,
-  storedEvents, until,
+  assertSameFiles,
+  availableServers,
+  bothFlavors,
+  converge,
+  createTable,
+  insertRows,
+  type Server,
+  startForwarder,
+  startRelay,
+  startServer,
+  startServers,
+  storedEvents,
+  until,
 } from '../support/index.ts';
 
 describe.each(await bothFlavors())('a link from %s', (kind) => {
@@ -41,21 +52,50 @@ describe.each(await bothFlavors())('a link from %s', (kind) => {
   const algorithms = kind === 'mariadb' ? ['zlib'] : ['zlib', 'zstd'];
   const links = algorithms.flatMap((algorithm) => [false, true].map((tls) => ({ algorithm, tls })));
 
-  test.each(links)('is compressed on both sides of the relay, with $algorithm to the replica and TLS $tls', async ({ algorithm, tls }) => {
+  /** A relay with a compressed link on each side, and the replica behind it. */
+  async function startCompressed(algorithm: string, tls: boolean, flags: string[] = []) {
     const upstream = await startForwarder(master);
-    const relay = await startRelay({ source: `${upstream.url}?ssl-mode=${tls ? 'required' : 'disabled'}`, flags: ['--compress'] });
+    const source = `${upstream.url}?ssl-mode=${tls ? 'required' : 'disabled'}`;
+    const relay = await startRelay({ source, flags: ['--compress', ...flags] });
     const downstream = await startForwarder(relay);
     if (kind === 'mariadb') await replica.query('SET GLOBAL slave_compressed_protocol = 1');
-    await replica.follow(downstream, { tls, options: kind === 'mariadb' ? '' : `MASTER_COMPRESSION_ALGORITHMS='${algorithm}'` });
-    await insertRows(master, 10, 200_000);
-    await replica.catchUpWith(master);
-    downstream.cutAfter(100);
-    await insertRows(master, 10, 200_000);
+    await replica.follow(downstream, {
+      tls,
+      options: kind === 'mariadb' ? '' : `MASTER_COMPRESSION_ALGORITHMS='${algorithm}'`,
+    });
+    return { upstream, relay, downstream };
+  }
+
+  test.each(links)(
+    'is compressed on both sides of the relay, with $algorithm to the replica and TLS $tls',
+    async ({ algorithm, tls }) => {
+      const { upstream, downstream } = await startCompressed(algorithm, tls);
+      await insertRows(master, 10, 200_000);
+      await replica.catchUpWith(master);
+      downstream.cutAfter(100);
+      await insertRows(master, 10, 200_000);
+
+      await converge(master, replica);
+      expect(downstream.cuts).toBe(1);
+      expect(upstream.bytesDown).toBeLessThan(400_000);
+      expect(downstream.bytesDown).toBeLessThan(400_000);
+    },
+  );
+
+  test('carries events past 16 MiB, and ones that do not shrink, with compression, TLS and semi-sync on both sides', async () => {
+    await master.enableSemiSyncMaster();
+    await replica.enableSemiSyncReplica();
+    const { relay, upstream, downstream } = await startCompressed(algorithms.at(-1)!, true, ['--semi-sync']);
+    await until(async () => (await relay.status()).source.semiSync === 'active');
+    await insertRows(master, 1, 17_000_000);
+    await master.query('INSERT INTO d.t (v) VALUES (?)', [randomBytes(600_000)]);
+    await insertRows(master, 20);
 
     await converge(master, replica);
-    expect(downstream.cuts).toBe(1);
-    expect(upstream.bytesDown).toBeLessThan(400_000);
-    expect(downstream.bytesDown).toBeLessThan(400_000);
+    await assertSameFiles(master, relay);
+    expect(await master.semiSyncStatus()).toMatchObject({ yes_tx: '22', no_tx: '0' });
+    expect([(await relay.status()).source.counters.connects, downstream.connections]).toEqual([1, 1]);
+    expect(Math.max(upstream.bytesDown, downstream.bytesDown)).toBeLessThan(3_000_000);
   });
 });
 
@@ -66,7 +106,8 @@ describe.each(await availableServers('mariadb'))('a link from %s', (kind) => {
   beforeAll(async () => {
     master = await startServer(kind, { flags: ['--binlog-annotate-row-events=0'] });
     await createTable(master);
-    for (let row = 0; row < TRANSACTIONS; row++) await master.query('INSERT INTO d.t (v) VALUES (?)', [randomBytes(TRANSACTION_BYTES)]);
+    for (let row = 0; row < TRANSACTIONS; row++)
+      await master.query('INSERT INTO d.t (v) VALUES (?)', [randomBytes(TRANSACTION_BYTES)]);
   });
 
   test('with a round trip of 150 ms and jitter carries at most the open transaction again after a cut', async () => {

@@ -9,7 +9,10 @@ import {
   mariadbPluginDirectory,
   onCleanup,
   type Server,
+  startForwarder,
+  startRelay,
   startServer,
+  until,
   urlOf,
 } from '../support/index.ts';
 
@@ -91,6 +94,22 @@ describe.each(await availableServers('mariadb'))('%s', (kind) => {
     await expect(logIn(plain.url, { requireTls: true })).rejects.toThrow(/does not offer TLS, though the source did/);
   });
 
+  test('a relay that was offered TLS once does not fall back, even after a restart, until it is told to', async () => {
+    const link = await startForwarder(named.ip);
+    const relay = await startRelay({ source: link });
+    await relay.catchUpWith(named.ip);
+    await relay.crash();
+    link.target = plain;
+    await relay.start();
+    await relay.waitForLog(/does not offer TLS, though the source did before/);
+    expect((await relay.status()).source).toMatchObject({ state: 'waiting', counters: { connects: 0 } });
+
+    link.target = named.ip;
+    await relay.restart({ source: `${link.url}?ssl-mode=disabled` });
+    await until(async () => (await relay.status()).source.state === 'streaming');
+    expect((await relay.status()).source.tls).toBe(false);
+  });
+
   test('an IP address is checked against the certificate as an IP address', async () => {
     const verified = `?ssl-mode=verify_identity&ssl-ca=${ca.certFile}`;
     expect(await logIn(named.ip.url + verified)).toMatchObject({ encrypted: true });
@@ -137,16 +156,20 @@ describe.each(await availableServers('mariadb'))('%s', (kind) => {
 describe.each(await availableServers('mysql-8.4'))('%s', (kind) => {
   let server: Server;
   beforeAll(async () => {
-    server = await startServer(kind);
+    server = await startServer(kind, { flags: ['--mysql-native-password=ON'] });
   });
 
-  test.each(['disabled', 'preferred'])(
-    'caching_sha2_password logs in on a cold cache with ssl-mode=%s',
-    async (mode) => {
+  const plugins = ['caching_sha2_password', 'sha256_password', 'mysql_native_password'];
+  test.each(plugins)('%s logs in on a cold cache, with and without TLS', async (plugin) => {
+    const login = { user: plugin, password: 'pässword @:/#?% longer than the twenty bytes of a nonce' };
+    await server.query(`CREATE USER ? IDENTIFIED WITH ${plugin} BY ?`, [login.user, login.password]);
+    for (const mode of ['disabled', 'preferred']) {
       await server.query('FLUSH PRIVILEGES');
-      expect(await logIn(`${server.url}?ssl-mode=${mode}`)).toMatchObject({ encrypted: mode === 'preferred' });
-    },
-  );
+      expect(await logIn(`${urlOf(server.port, login)}?ssl-mode=${mode}`)).toMatchObject({
+        encrypted: mode === 'preferred',
+      });
+    }
+  });
 
   test('the password is not handed to a server whose certificate is yet to be proved', async () => {
     await expect(logIn(`${server.url}?ssl-verify-server-cert`)).rejects.toThrow(/asks for the password itself/);
