@@ -9,6 +9,8 @@ const MAX_LOADS = 16;
 const READ_AHEAD_BLOCKS = 3;
 /** The share of the budget kept for the newest blocks, where cold readers cannot push them out. */
 const TAIL_SHARE = 1 / 8;
+/** The last eighth is left for the slabs that are being loaded, sent or kept for reuse. */
+const HISTORY_SHARE = 3 / 4;
 /** Live readers ask for the same small ranges within moments of each other. */
 const RECENT_FRAMES_BYTES = 2 * 1024 * 1024;
 const ENTRY_OVERHEAD = 1024;
@@ -42,7 +44,7 @@ export class BlockCache {
   constructor(budgetBytes: number) {
     this.budgetBytes = budgetBytes;
     this.#tail = cacheOf(budgetBytes * TAIL_SHARE);
-    this.#history = cacheOf(budgetBytes * (1 - TAIL_SHARE));
+    this.#history = cacheOf(budgetBytes * HISTORY_SHARE);
   }
 
   get bytes(): number {
