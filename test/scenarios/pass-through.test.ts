@@ -52,6 +52,7 @@ describe.each(await bothFlavors())('%s', (kind) => {
       `CREATE USER cdc IDENTIFIED BY '${CDC.password}'`,
       'GRANT REPLICATION CLIENT ON *.* TO cdc',
       'GRANT SELECT, EXECUTE ON d.* TO cdc',
+      `CREATE USER ${STRANGER.user} IDENTIFIED BY 'another'`,
       'SET sql_log_bin = 1',
       'CREATE TABLE d.people (id INT PRIMARY KEY, name VARCHAR(20), doc JSON)',
       `INSERT INTO d.people VALUES (1, 'Zoë', '{"a": 1}')`,

@@ -21,6 +21,9 @@ const COMMON_VARIABLES: OwnVariables = {
   bind_address: ({ context }) => context.address().host,
   report_port: ({ context }) => context.address().port,
   read_only: () => 'ON',
+  // A relay that follows this one takes the requirement over.
+  require_secure_transport: ({ context, source }) =>
+    context.requiresTls?.() ? 'ON' : (source.variables.require_secure_transport ?? 'OFF'),
   version: ({ source }) => source.version,
   // A parent relay has put the mark on already.
   version_comment: ({ source }) =>

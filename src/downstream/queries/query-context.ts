@@ -55,6 +55,8 @@ export interface QueryContext {
   kill(id: number): void;
   sourceLink(): SourceLink;
   readonly purge: Purge;
+  /** The relay refuses logins without TLS by its own setting. */
+  requiresTls?(): boolean;
   /** Counters for SHOW STATUS under their MySQL names, such as Connections or Bytes_sent. */
   counters?(): Record<string, number>;
 }
