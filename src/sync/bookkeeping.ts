@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import type { Witness } from './change.ts';
 import { SyncError } from './errors.ts';
 import { type Cell, isJson, type Shape } from './values/cells.ts';
@@ -30,17 +29,6 @@ export function statementPrefix(marker: string, crossed: Iterable<string> = []):
 export function trailOf(statement: Buffer): string[] {
   const [, marker, crossed] = TRAIL.exec(statement.toString('latin1', 0, TRAIL_BYTES)) ?? [];
   return marker ? [marker, ...(crossed ? crossed.split(',') : [])] : [];
-}
-
-/**
- * Servers log DROP TABLE in their own words, without its comments, and MySQL does so with a CREATE TABLE to which it
- * adds a key. They do log these two session variables, which any account may set and which mean nothing to either
- * statement, so there the marker travels as their values.
- */
-export function markerSignature(marker: string): Record<string, string> {
-  const digest = createHash('sha256').update(marker).digest();
-  const value = (at: number): string => String(digest.readUInt16LE(at) | 0x8000);
-  return { auto_increment_increment: value(0), auto_increment_offset: value(2) };
 }
 
 export interface ReportedRow {

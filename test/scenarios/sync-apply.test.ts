@@ -92,6 +92,33 @@ describe.each(SITE_KINDS)('%s', (kind) => {
       expect(await rows(b)).toEqual(['A,2', 'b,1']);
     });
 
+    test("ALTER fills and converts rows by the source's clock and SQL mode", async () => {
+      await database('CREATE TABLE t (id INT PRIMARY KEY, v TIME(1))', "INSERT INTO t VALUES (1, '00:00:00.7')");
+      const job = await startJob(a, b);
+      await a.run(
+        `SET timestamp = 1500000000.25, sql_mode = TIME_${kind === 'mariadb' ? 'ROUND' : 'TRUNCATE'}_FRACTIONAL`,
+        'ALTER TABLE t ADD added TIMESTAMP(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3)',
+        'ALTER TABLE t MODIFY v TIME',
+        'SET timestamp = DEFAULT, sql_mode = DEFAULT',
+      );
+      await job.catchUp();
+      expect(await rows(b)).toEqual(await rows(a));
+    });
+
+    test('a batch tells rows apart by keys that no double can', async () => {
+      const keys = ['18446744073709551614', '18446744073709551615'];
+      await database(
+        'CREATE TABLE t (id BIGINT UNSIGNED PRIMARY KEY, v INT)',
+        `INSERT INTO t VALUES (${keys[0]}, 1), (${keys[1]}, 1)`,
+      );
+      const job = await startJob(a, b);
+      await a.query(`UPDATE t SET v = 2 WHERE id = ${keys[1]}`);
+      await job.catchUp();
+      await b.query('UPDATE t SET v = 1');
+      await a.query('UPDATE t SET v = v + 10');
+      expect(await job.stopped()).toContain(`target:        id=${keys[1]}, v=1`);
+    });
+
     test('a narrower column on the target stops the job rather than round or cut', async () => {
       await database('CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(6,3), w VARCHAR(9))');
       await b.query('ALTER TABLE t MODIFY v DECIMAL(6,1), MODIFY w VARCHAR(2)');

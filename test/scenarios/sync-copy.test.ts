@@ -1,11 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { parseSourceUrl } from '../../src/client/source-url.ts';
 import { quoteIdentifier } from '../../src/sql/quote.ts';
 import { compareJob } from '../../src/sync/compare.ts';
-import { scratchDirectory, startForwarder } from '../support/index.ts';
+import { type Row, scratchDirectory, startForwarder, startRelay, until } from '../support/index.ts';
 import { settle } from '../support/sync.ts';
-import { addressOf, fresh, startJob } from '../sync/in-process.ts';
+import { addressOf, fresh, Job, startJob } from '../sync/in-process.ts';
 import { a, b, checksums, rows, SITE_KINDS, simpleTable, useTwoSites } from '../sync/two-sites.ts';
 
 describe.each(SITE_KINDS)('%s', (kind) => {
@@ -86,6 +87,30 @@ describe.each(SITE_KINDS)('%s', (kind) => {
       expect(await checksums(b, d)).toEqual(await checksums(a, d));
       expect(job.status().reconnects).toBeGreaterThan(0);
       expect(job.logs.match(/Copied \w+\.a_keyless/g)).toHaveLength(1);
+    });
+
+    test('a job waits for a relay that is behind, skips marked writes through it, and outlives its crash', async () => {
+      const d = fresh();
+      await a.run(`CREATE DATABASE ${d}`, `USE ${d}`, 'CREATE TABLE t (n INT, m INT)', 'INSERT INTO t VALUES (1, 1)');
+      await a.query('FLUSH BINARY LOGS');
+      const link = await startForwarder(a);
+      const relay = await startRelay({ source: link });
+      await relay.catchUpWith(a);
+      link.freeze();
+      await a.run('FLUSH BINARY LOGS', 'INSERT INTO t VALUES (2, 2)');
+      const settings = { marker: fresh('m'), rules: { include: [d] } };
+      const forward = new Job(a, b, { ...settings, from: parseSourceUrl(relay.url), copy: true });
+      await forward.start(['connecting']);
+      await until(async () => (await relay.status()).dumps.readers.some(({ state }: Row) => state === 'waiting'));
+      link.thaw();
+      await forward.catchUp();
+      const back = await startJob(b, a, settings);
+      await b.query(`INSERT INTO ${d}.t VALUES (3, 3)`);
+      await relay.crash();
+      await a.query('INSERT INTO t VALUES (4, 4)');
+      await relay.start();
+      await settle([forward, back]);
+      for (const site of [a, b]) expect(await rows(site, `${d}.t`)).toEqual(['1,1', '2,2', '3,3', '4,4']);
     });
 
     test('a copy leaves a table that already has rows alone', async () => {

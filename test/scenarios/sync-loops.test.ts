@@ -55,7 +55,7 @@ describe.each(SITE_KINDS)('%s', (kind) => {
       await settle([forward, back]);
       await b.run(`USE ${d}`, 'RENAME TABLE t TO old, u TO t', 'TRUNCATE old', 'DROP TABLE IF EXISTS absent');
       await settle([forward, back]);
-      expect([forward.status().ddlApplied, back.status().ddlApplied]).toEqual([7, 3]);
+      expect([forward.status().ddlApplied, back.status().ddlApplied]).toEqual([7, 2]);
       expect(await rows(b)).toEqual(await rows(a));
       expect([await rows(a, 'old'), (await rows(a)).length]).toEqual([[], 1]);
       await a.query(`DROP DATABASE ${d}`);
@@ -84,8 +84,11 @@ describe.each(SITE_KINDS)('%s', (kind) => {
     });
 
     test('two directions with different markers stop instead of looping', async () => {
-      await database('CREATE TABLE t (n INT, m INT)');
-      const [forward] = [await startJob(a, b), await startJob(b, a)];
+      await database('CREATE TABLE t (n INT, m INT)', 'CREATE TABLE gone (n INT)');
+      const [forward, back] = [await startJob(a, b), await startJob(b, a)];
+      await a.query('DROP TABLE IF EXISTS gone');
+      await settle([forward, back]);
+      expect([forward.status().ddlApplied, back.status().ddlApplied]).toEqual([1, 0]);
       await a.query('INSERT INTO t VALUES (1, 1)');
       expect(await forward.stopped()).toMatch(/must not form a cycle/);
     });

@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { compareJob } from '../../src/sync/compare.ts';
 import { availableServers, type Server, type ServerKind } from '../support/index.ts';
 import { settle, startSite } from '../support/sync.ts';
-import { fresh, Job, startJob, startPair } from '../sync/in-process.ts';
+import { fresh, type Job, startJob, startPair } from '../sync/in-process.ts';
 import { columnTypes, Dice, randomTables } from '../sync/random-tables.ts';
 
 const SEED = Number(process.env.SYNC_SEED ?? 1);

@@ -1,4 +1,5 @@
 import type { Connection, ResultSetHeader } from 'mysql2';
+import { flavorOf } from '../../binlog/flavors.ts';
 import { connect, hostAndPort, type ServerConnection, type SourceAddress } from '../../client/connect.ts';
 import { explainQueryFailure } from '../../client/explain.ts';
 import { statementPrefix } from '../bookkeeping.ts';
@@ -26,7 +27,7 @@ export class Session {
 
   private constructor(server: ServerConnection, address: SourceAddress, marker: string) {
     this.server = server;
-    this.mariadb = /mariadb/i.test(server.serverVersion);
+    this.mariadb = flavorOf(server.serverVersion).name === 'mariadb';
     this.name = hostAndPort(address);
     this.#address = address;
     this.#marker = marker;

@@ -1,4 +1,6 @@
+import { flavorOf } from '../../binlog/flavors.ts';
 import type { Position } from '../../binlog/position.ts';
+import { statementTextSetting } from '../../binlog/rows/statement-text.ts';
 import type { ServerConnection } from '../../client/connect.ts';
 import { SyncError } from '../errors.ts';
 
@@ -12,9 +14,6 @@ const NAMES = [
   'binlog_rows_query_log_events',
   'binlog_annotate_row_events',
 ];
-
-export const markerSetting = (mariadb: boolean): string =>
-  mariadb ? 'binlog_annotate_row_events' : 'binlog_rows_query_log_events';
 
 async function readVariables(server: ServerConnection, scope: 'GLOBAL' | 'SESSION'): Promise<Variables> {
   const sql = `SHOW ${scope} VARIABLES WHERE Variable_name IN (${NAMES.map((name) => `'${name}'`).join()})`;
@@ -32,7 +31,7 @@ function demand(variables: Variables, wanted: Record<string, string>, server: st
   throw new SyncError('SYNC_UNSAFE_SETTING', `The ${server} has ${found}, so ${why}. Set ${remedy}.`);
 }
 
-const isMariadb = ({ serverVersion }: ServerConnection): boolean => /mariadb/i.test(serverVersion);
+const markerSetting = (server: ServerConnection): string => statementTextSetting(flavorOf(server.serverVersion).name);
 
 export async function checkSourceSettings(server: ServerConnection, name: string): Promise<void> {
   const wanted = {
@@ -40,7 +39,7 @@ export async function checkSourceSettings(server: ServerConnection, name: string
     binlog_format: 'ROW',
     binlog_row_image: 'FULL',
     binlog_row_metadata: 'FULL',
-    [markerSetting(isMariadb(server))]: 'ON',
+    [markerSetting(server)]: 'ON',
   };
   demand(await readVariables(server, 'GLOBAL'), wanted, `source ${name}`, 'its rows and markers cannot be read safely');
 }
@@ -49,14 +48,14 @@ export async function checkSourceSettings(server: ServerConnection, name: string
 export async function checkTargetSettings(server: ServerConnection, name: string): Promise<void> {
   const variables = await readVariables(server, 'SESSION');
   if (variables.log_bin === 'OFF') return;
-  const wanted = { binlog_format: 'ROW', [markerSetting(isMariadb(server))]: 'ON' };
+  const wanted = { binlog_format: 'ROW', [markerSetting(server)]: 'ON' };
   demand(variables, wanted, `target ${name}`, 'it would not log the marker');
 }
 
 /** The end of the binlog. */
 export async function currentPosition(server: ServerConnection): Promise<Position> {
   const [major = 0, minor = 0] = server.serverVersion.split('.').map(Number);
-  const renamed = !isMariadb(server) && major * 100 + minor >= 802;
+  const renamed = flavorOf(server.serverVersion).name === 'mysql' && major * 100 + minor >= 802;
   const [row] = await server.query(`SHOW ${renamed ? 'BINARY LOG' : 'MASTER'} STATUS`);
   if (!row) throw new SyncError('SYNC_UNSAFE_SETTING', 'The source has no binlog. Set log_bin=ON.');
   return { file: String(row.File), offset: Number(String(row.Position)) };

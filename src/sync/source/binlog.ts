@@ -12,6 +12,8 @@ import type { Place } from '../change.ts';
 import { SyncError } from '../errors.ts';
 
 const CANNOT_SEND_BINLOG = 1236;
+/** How a relay says that the reader should come again. */
+const TRY_AGAIN = 1105;
 const NO_EVENT = Buffer.alloc(0);
 
 /** An event, with compressed transactions unpacked, and what it is to the transaction around it. */
@@ -104,7 +106,7 @@ function explain(error: unknown, source: SourceAddress, from: Position): unknown
   if (error instanceof SourceError || sqlState === undefined) return error;
   const problem = `${hostAndPort(source)} cannot send its binlog from ${formatPosition(from)}: ${message}`;
   if (errno === CANNOT_SEND_BINLOG) return new SyncError('SYNC_SOURCE_CHANGED', problem);
-  return new SourceError('SOURCE_QUERY_FAILED', problem, { errno, sqlState });
+  return new SourceError(errno === TRY_AGAIN ? 'SOURCE_REFUSED' : 'SOURCE_QUERY_FAILED', problem, { errno, sqlState });
 }
 
 /** The binlog from a place between transactions. Each run of events must be used up before the next is asked for. */

@@ -1,8 +1,8 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import type { Query } from '../../binlog/control-events.ts';
 import { formatPosition, type Position } from '../../binlog/position.ts';
 import { decodeQueryStatus, StatusCode, textSettings } from '../../binlog/rows/query-status.ts';
+import { hasDropSignature } from '../../binlog/rows/statement-text.ts';
 import type { Rules } from '../../rules/rules.ts';
 import { lexerOptionsOf, translateStatement } from '../../rules/statements.ts';
 import type { LoggedStatement } from '../../rules/types.ts';
@@ -10,14 +10,14 @@ import { parseStatement } from '../../sql/ddl/parse.ts';
 import type { ParsedStatement } from '../../sql/ddl/types.ts';
 import { SqlLimitError, SqlSyntaxError } from '../../sql/errors.ts';
 import { tokenize } from '../../sql/lexer.ts';
-import { markerSignature, isBookkeeping } from '../bookkeeping.ts';
+import { isBookkeeping } from '../bookkeeping.ts';
 import type { DdlStatement, ObjectName } from '../change.ts';
 import { SyncError } from '../errors.ts';
 import { DEFAULT_STATE_DATABASE, type SyncJobOptions } from '../options.ts';
 import { textLiteral } from '../values/literals.ts';
 import type { Snapshots } from './snapshots.ts';
 
-/** The SQL modes that bear on DDL and have the same bit in both flavours. */
+/** For a target of the other flavour: the SQL modes that bear on DDL and have the same bit in both. */
 const SQL_MODE_BITS = Object.entries({
   REAL_AS_FLOAT: 0,
   PIPES_AS_CONCAT: 1,
@@ -83,13 +83,11 @@ function sessionSettings(status: Map<number, Buffer>, { timestamp, mariadb }: Or
     foreign_key_checks: flags & NO_FOREIGN_KEY_CHECKS ? '0' : '1',
     ...autoIncrementSettings(status),
   };
-  // Logged only if the statement looked at the clock or a zone, as when it fills a new column with NOW().
+  // The zone and the fraction are logged only if the statement used them. A new TIMESTAMP column needs no zone.
   const zone = status.get(StatusCode.TIME_ZONE);
-  if (zone) {
-    const fraction = status.get(mariadb ? StatusCode.MARIADB_MICROSECONDS : StatusCode.MICROSECONDS)?.readUIntLE(0, 3);
-    settings.time_zone = textLiteral(zone.toString('latin1', 1));
-    settings.timestamp = `${timestamp}.${String(fraction ?? 0).padStart(6, '0')}`;
-  }
+  if (zone) settings.time_zone = textLiteral(zone.toString('latin1', 1));
+  const fraction = status.get(mariadb ? StatusCode.MARIADB_MICROSECONDS : StatusCode.MICROSECONDS)?.readUIntLE(0, 3);
+  settings.timestamp = `${timestamp}.${String(fraction ?? 0).padStart(6, '0')}`;
   const explicit = mariadb
     ? flags & EXPLICIT_TIMESTAMP_DEFAULTS
     : status.get(StatusCode.EXPLICIT_TIMESTAMP_DEFAULTS)?.[0];
@@ -124,7 +122,7 @@ export class StatementJudge {
   judge(query: Query, origin: Origin): DdlStatement | undefined {
     const status = decodeQueryStatus(query.status);
     if ((status.get(StatusCode.MARIADB_ALTER_PHASE)?.[0] ?? 0) & START_OR_ROLLBACK_ALTER) return undefined;
-    if (isDeepStrictEqual(autoIncrementSettings(status), markerSignature(this.#job.marker))) return undefined;
+    if (hasDropSignature(status, this.#job.marker)) return undefined;
 
     const settings = textSettings(status);
     const sql = origin.mariadb ? query.text : withoutMariadbCode(query.text, settings.sqlMode);

@@ -5,14 +5,13 @@ import type { FlavorName } from '../../binlog/flavor.ts';
 import { inflateField } from '../../binlog/rows/compressed.ts';
 import { decodeRows } from '../../binlog/rows/row-images.ts';
 import { decodeRowsEvent, isRowsEvent } from '../../binlog/rows/rows-event.ts';
-import { leadingMarker, statementText } from '../../binlog/rows/statement-text.ts';
+import { leadingMarker, statementText, statementTextSetting } from '../../binlog/rows/statement-text.ts';
 import { RowsFlag } from '../../binlog/rows/types.ts';
 import { decodeReport, trailOf } from '../bookkeeping.ts';
 import type { Change, Checkpoint, DdlStatement, Place, Step } from '../change.ts';
 import { SyncError } from '../errors.ts';
 import type { Mapper } from '../mapping.ts';
 import type { SyncJobOptions } from '../options.ts';
-import { markerSetting } from '../server/settings.ts';
 import { BATCH_WEIGHT } from '../step-queue.ts';
 import type { Choice } from '../target/state.ts';
 import { nameOf } from '../values/cells.ts';
@@ -31,6 +30,8 @@ export interface TransactionContext {
 
 /** What a step, a row and a cell take in memory beside their bytes. */
 const WEIGHTS = { step: 400, row: 200, cell: 60 } as const;
+/** A decoded JSON document is an object for each value, so many times its bytes. */
+const JSON_GROWTH = 16;
 /** MySQL 9.6 logs the rows that a foreign key cascades to, and flags the events of such statements. */
 const CASCADES_ARE_LOGGED = 0x10;
 const CONTROL = /^(?:(BEGIN|COMMIT|ROLLBACK)$|(SAVEPOINT|ROLLBACK TO|XA START|XA END|XA COMMIT|XA ROLLBACK) )/;
@@ -138,7 +139,7 @@ export class Transaction {
     if (this.#marked || !table.passes || this.#context.snapshots.cover(table, this.start)) return;
     if (this.#marked === undefined && this.#choice !== 'source') {
       const problem = `Rows of ${nameOf(table)} were logged without their statement, so a marker would be missed.`;
-      const setting = markerSetting(this.#flavor === 'mariadb');
+      const setting = statementTextSetting(this.#flavor);
       throw new SyncError('SYNC_UNSAFE_EVENT', `${problem} Set ${setting}=ON on the source, in every session.`);
     }
     this.#refuseCycle();
@@ -151,7 +152,7 @@ export class Transaction {
       if (before || after) this.#changes.push({ shape, before, after, foreignKeyChecks });
       this.#weight += rowWeight;
     }
-    this.#weight += rows.images.length;
+    this.#weight += rows.images.length * (shape.fields.some(({ kind }) => kind === 'json') ? JSON_GROWTH : 1);
     if (this.#weight >= BATCH_WEIGHT) this.#emitParts();
   }
 

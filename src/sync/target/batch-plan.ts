@@ -1,7 +1,7 @@
 import type { Change } from '../change.ts';
 import { PACKET_SIZE } from '../server/session.ts';
 import { tableKey } from '../values/cells.ts';
-import type { SqlRow, TableWriter } from './table-writer.ts';
+import type { Alternative, SqlRow, TableWriter } from './table-writer.ts';
 
 export interface PlannedStatement {
   readonly sql: string;
@@ -102,26 +102,23 @@ export class BatchPlan {
     this.#pending.delete(id);
     this.#flushInserts();
     const { writer } = table;
-    const [absent, deleted, replaced, updated, inserted]: [string[], string[], string[], string[], string[]] = [
-      [],
-      [],
-      [],
-      [],
-      [],
-    ];
+    const absent: string[] = [];
+    const deleted: Alternative[] = [];
+    const replaced: Alternative[] = [];
+    const updated: string[] = [];
+    const inserted: string[] = [];
     for (const { key, before, after } of table.rows.values()) {
-      if (before) (after ? replaced : deleted).push(writer.matches(before));
+      if (before) (after ? replaced : deleted).push(writer.alternative(before));
       if (after) (before ? updated : inserted).push(writer.tuple(after));
       else if (!before) absent.push(writer.hasKey(key));
     }
-    const anyOf = (tests: string[]): string => tests.join(' OR ');
     const plan = this.#statements;
-    for (const tests of pieces(absent, ALTERNATIVES)) plan.push({ sql: writer.count(anyOf(tests)), expected: 0 });
-    for (const tests of pieces(deleted, ALTERNATIVES)) {
-      plan.push({ sql: writer.delete(anyOf(tests)), expected: tests.length });
+    for (const keys of pieces(absent, ALTERNATIVES)) plan.push({ sql: writer.count(keys.join(' OR ')), expected: 0 });
+    for (const rows of pieces(deleted, ALTERNATIVES)) {
+      plan.push({ sql: writer.delete(writer.anyOf(rows)), expected: rows.length });
     }
-    for (const tests of pieces(replaced, ALTERNATIVES)) {
-      plan.push({ sql: writer.count(anyOf(tests)), expected: tests.length });
+    for (const rows of pieces(replaced, ALTERNATIVES)) {
+      plan.push({ sql: writer.count(writer.anyOf(rows)), expected: rows.length });
     }
     for (const tuples of pieces(updated)) plan.push({ sql: writer.overwrite(tuples) });
     for (const tuples of pieces(inserted)) plan.push({ sql: writer.insert(tuples) });
@@ -135,16 +132,17 @@ export class BatchPlan {
   }
 }
 
-/** Splits texts into runs of about a packet at most. */
-export function* pieces(texts: readonly string[], most = Infinity): Generator<string[]> {
+/** Splits SQL into runs of about a packet at most. */
+export function* pieces<T extends string | { sql: string }>(items: readonly T[], most = Infinity): Generator<T[]> {
   let start = 0;
   let size = 0;
-  for (const [i, text] of texts.entries()) {
-    if (i > start && (size + text.length > PACKET_SIZE || i - start >= most)) {
-      yield texts.slice(start, i);
+  for (const [i, item] of items.entries()) {
+    const { length } = typeof item === 'string' ? item : item.sql;
+    if (i > start && (size + length > PACKET_SIZE || i - start >= most)) {
+      yield items.slice(start, i);
       [start, size] = [i, 0];
     }
-    size += text.length;
+    size += length;
   }
-  if (start < texts.length) yield texts.slice(start);
+  if (start < items.length) yield items.slice(start);
 }

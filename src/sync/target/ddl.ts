@@ -2,14 +2,15 @@ import { createHash } from 'node:crypto';
 import { isUtf8 as isValidUtf8, isAscii } from 'node:buffer';
 import { comparePositions } from '../../binlog/position.ts';
 import { charsetOf } from '../../binlog/rows/charsets.ts';
+import { dropSignature } from '../../binlog/rows/statement-text.ts';
 import { lexerOptionsOf } from '../../rules/statements.ts';
 import { Lexer, type Token } from '../../sql/lexer.ts';
 import { quoteIdentifier } from '../../sql/quote.ts';
-import { markerSignature } from '../bookkeeping.ts';
 import type { DdlStatement, DdlStep } from '../change.ts';
 import { isRejection, SyncError } from '../errors.ts';
 import { type Session, STRICT_MODE } from '../server/session.ts';
 import { showCreate } from '../server/tables.ts';
+import { objectKey } from '../source/snapshots.ts';
 import { isUtf8 } from '../values/cells.ts';
 import { bytesLiteral } from '../values/literals.ts';
 import type { Choice, Journal, StateStore } from './state.ts';
@@ -41,14 +42,14 @@ export class DdlRunner {
     this.#marker = marker;
   }
 
-  /** `journal` is the one found at start-up. Gives false if the statement had run before. */
+  /** `journal` is the one found at start-up. Gives false if the statement had run before, or need not. */
   async apply(step: DdlStep, journal: Journal | undefined, choice: Choice | undefined): Promise<boolean> {
     const { statement, start: at, end } = step;
     const ddl = await this.#prepare(statement);
     const before = await this.#fingerprint(statement);
     const done = end ? { checkpoint: end, journal: undefined } : { journal: { at } };
     const begun = journal && comparePositions(journal.at, at) === 0 && choice !== 'source';
-    if (begun && journal.before !== before) {
+    if ((begun && journal.before !== before) || (await this.#dropsNothing(statement, ddl))) {
       await this.#state.write(done);
       return false;
     }
@@ -74,13 +75,17 @@ export class DdlRunner {
   async #run(statement: DdlStatement, ddl: PreparedDdl, first: string[], last: string[]): Promise<void> {
     const settings: Record<string, string | number> = { ...statement.settings };
     const { serverCollation, fromMariadb } = statement;
+    if (settings.sql_mode && fromMariadb === this.#session.mariadb) settings.sql_mode = String(statement.sqlMode);
+    // Only ALTER fills rows from the clock, which some servers let no ordinary account set.
+    if (!ddl.keywords.includes('ALTER')) delete settings.timestamp;
     if (serverCollation !== undefined) {
       const known = fromMariadb === this.#session.mariadb || serverCollation < FIRST_UNSHARED_COLLATION;
       if (known) settings.collation_server = serverCollation;
       else settings.character_set_server = charsetOf(serverCollation) ?? 'utf8mb4';
     }
+    // MySQL also rewrites a CREATE TABLE, if it adds an invisible key.
     if (ddl.keywords[0] === 'DROP' || ddl.keywords[0] === 'CREATE')
-      Object.assign(settings, markerSignature(this.#marker));
+      Object.assign(settings, dropSignature(this.#marker));
     const set = Object.entries(settings).map(([name, value]) => `${name}=${value}`);
     const defaults = Object.keys(settings).filter((name) => name !== 'sql_mode' && name !== 'time_zone');
     const reset = `SET ${[`sql_mode='${STRICT_MODE}'`, "time_zone='+00:00'", ...defaults.map((name) => `${name}=DEFAULT`)].join()}`;
@@ -150,15 +155,22 @@ export class DdlRunner {
     return hash.digest('hex');
   }
 
+  /** It would be logged all the same, and a DROP cannot name the pairs that it crossed, so it could circle for ever. */
+  async #dropsNothing(statement: DdlStatement, { keywords }: PreparedDdl): Promise<boolean> {
+    if (keywords.slice(0, 4).join(' ') !== 'DROP TABLE IF EXISTS' || statement.objects.length === 0) return false;
+    return (await this.#countExisting(statement)) === 0;
+  }
+
   /** Other statements that change no definition, such as TRUNCATE, do no harm when they run twice in a row. */
-  async #maySwapTables({ objects }: DdlStatement, { keywords }: PreparedDdl): Promise<boolean> {
-    if (keywords.includes('EXCHANGE')) return true;
-    if (keywords[0] !== 'RENAME') return false;
-    const definitions: string[] = [];
-    for (const { database, table } of new Map(objects.map((object) => [JSON.stringify(object), object])).values()) {
-      const definition = await showCreate(this.#session, database, table);
-      if (definition) definitions.push(definition);
+  async #maySwapTables(statement: DdlStatement, { keywords }: PreparedDdl): Promise<boolean> {
+    return keywords.includes('EXCHANGE') || (keywords[0] === 'RENAME' && (await this.#countExisting(statement)) > 1);
+  }
+
+  async #countExisting({ objects }: DdlStatement): Promise<number> {
+    const existing = new Set<string>();
+    for (const object of objects) {
+      if (await showCreate(this.#session, object.database, object.table)) existing.add(objectKey(object));
     }
-    return definitions.length > 1;
+    return existing.size;
   }
 }

@@ -44,12 +44,10 @@ export class RowApplier {
 
   /** False if a statement failed or matched other rows than it should. Earlier statements are then to be undone. */
   async execute(plan: readonly PlannedStatement[]): Promise<boolean> {
-    let next = 0;
     try {
-      for (const packet of pieces(plan.map(({ sql }) => sql))) {
-        for (const count of await this.#session.run(packet)) {
-          if (count !== (plan[next++]?.expected ?? count)) return false;
-        }
+      for (const packet of pieces(plan)) {
+        const counts = await this.#session.run(packet.map(({ sql }) => sql));
+        if (packet.some(({ expected }, i) => expected !== undefined && expected !== counts[i])) return false;
       }
       return true;
     } catch (error) {
