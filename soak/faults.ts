@@ -1,7 +1,18 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
-  assertSameFiles, converge, createTable, FaultyDisk, isRunning, type Server, type ServerKind, startForwarder, startLoad, startRelay, startServers, workloadsFor,
+  assertSameFiles,
+  converge,
+  createTable,
+  FaultyDisk,
+  isRunning,
+  type Server,
+  type ServerKind,
+  startForwarder,
+  startLoad,
+  startRelay,
+  startServers,
+  workloadsFor,
 } from '../test/support/index.ts';
 
 export interface SoakOptions {
@@ -45,30 +56,56 @@ export async function runFaults(kind: ServerKind, { minutes, kills, seed }: Soak
   /** Each fault with its weight. */
   const faults: Record<string, [number, () => unknown]> = {
     'kill -9': [24, () => relay.crash().then(restartRelay)],
-    'kill -9 while starting': [4, async () => {
-      await relay.crash();
-      await relay.start({ waitFor: 'nothing' });
-      await sleep(random(800));
-      await relay.crash();
-      await restartRelay();
-    }],
+    'kill -9 while starting': [
+      4,
+      async () => {
+        await relay.crash();
+        await relay.start({ waitFor: 'nothing' });
+        await sleep(random(800));
+        await relay.crash();
+        await restartRelay();
+      },
+    ],
     'power loss': [4, () => disk.losePower(relay).then(restartRelay)],
-    'full disk': [2, () => forAWhile(() => disk.fail('write', 'ENOSPC'), () => disk.heal())],
-    'failing fsync': [2, () => forAWhile(() => disk.fail('sync', 'EIO'), () => disk.heal())],
+    'full disk': [
+      2,
+      () =>
+        forAWhile(
+          () => disk.fail('write', 'ENOSPC'),
+          () => disk.heal(),
+        ),
+    ],
+    'failing fsync': [
+      2,
+      () =>
+        forAWhile(
+          () => disk.fail('sync', 'EIO'),
+          () => disk.heal(),
+        ),
+    ],
     'cut upstream': [8, () => upstream.cutAfter(random(20_000))],
     'cut downstream': [8, () => downstream.cutAfter(random(20_000))],
-    'paused reader': [4, () => {
-      const { child } = replicas[random(2)]!;
-      return forAWhile(() => child?.kill('SIGSTOP'), () => child?.kill('SIGCONT'));
-    }],
+    'paused reader': [
+      4,
+      () => {
+        const { child } = replicas[random(2)]!;
+        return forAWhile(
+          () => child?.kill('SIGSTOP'),
+          () => child?.kill('SIGCONT'),
+        );
+      },
+    ],
     'master crash': [1, () => master.crash().then(() => master.start())],
-    'master restart': [1, async () => {
-      upstream.refusing = true; // MySQL is slow to shut down while a dump is open.
-      upstream.cut();
-      await master.stop();
-      upstream.refusing = false;
-      await master.start();
-    }],
+    'master restart': [
+      1,
+      async () => {
+        upstream.refusing = true; // MySQL is slow to shut down while a dump is open.
+        upstream.cut();
+        await master.stop();
+        upstream.refusing = false;
+        await master.start();
+      },
+    ],
     'special statements': [6, () => workloads[random(workloads.length)]!(master)],
     // Without pauses in the faults, the replicas would hardly ever be connected when one comes.
     'catching up': [12, () => Promise.all(replicas.map((replica) => replica.catchUpWith(master)))],
@@ -76,7 +113,8 @@ export async function runFaults(kind: ServerKind, { minutes, kills, seed }: Soak
   const urn = Object.entries(faults).flatMap(([name, [weight]]) => Array<string>(weight).fill(name));
 
   const counts: Record<string, number> = {};
-  const killed = () => (counts['kill -9'] ?? 0) + 2 * (counts['kill -9 while starting'] ?? 0) + (counts['power loss'] ?? 0);
+  const killed = () =>
+    (counts['kill -9'] ?? 0) + 2 * (counts['kill -9 while starting'] ?? 0) + (counts['power loss'] ?? 0);
   const deadline = Date.now() + minutes * 60_000;
   for (let step = 1; Date.now() < deadline || killed() < kills; step++) {
     const name = urn[random(urn.length)]!;
@@ -92,5 +130,7 @@ export async function runFaults(kind: ServerKind, { minutes, kills, seed }: Soak
   await assertSameFiles(master, relay);
   const summary = Object.entries(counts).map(([name, count]) => `${count} x ${name}`);
   console.log(`${kind}: ${summary.join(', ')}`);
-  console.log(`${kind}: after ${killed()} kills and ${load.committed.length} commits, checksums are equal and ${(await master.binaryLogs()).length} files identical`);
+  console.log(
+    `${kind}: after ${killed()} kills and ${load.committed.length} commits, checksums are equal and ${(await master.binaryLogs()).length} files identical`,
+  );
 }

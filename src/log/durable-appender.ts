@@ -4,7 +4,7 @@ import type { DiskFile } from './disk.ts';
 /** Each fsync's duration in seconds. */
 const fsyncDurations = channel('binrelay:fsync');
 
-const SYNC_AFTER_BYTES = 8 * 1024 * 1024;
+const SYNC_AFTER_BYTES = 4 * 1024 * 1024;
 const SYNC_AFTER_MS = 1000;
 const RETRY_MS = 500;
 

@@ -10,7 +10,7 @@ import { type Block, MAX_BLOCK_LENGTH } from './block.ts';
 import { BadEvent } from './errors.ts';
 
 /** A block and the header of the event after it, which decides where the block ends. */
-export const blockBuffers: BufferPool = new BufferPool(MAX_BLOCK_LENGTH + EVENT_HEADER_LENGTH, 96);
+export const blockBuffers: BufferPool = new BufferPool(MAX_BLOCK_LENGTH + EVENT_HEADER_LENGTH, 64);
 
 /** The index spends at most one byte in this many on GTID states. */
 const BYTES_PER_STATE_BYTE = 256;

@@ -11,7 +11,7 @@ import { type FilePlace, type LiveFile, LogFile } from './log-file.ts';
 import { summarize } from './scan-file.ts';
 
 /** Ingest waits once this much is not durable, since all of that stays in memory. */
-export const MAX_UNSYNCED_BYTES: number = 24 * 1024 * 1024;
+export const MAX_UNSYNCED_BYTES: number = 12 * 1024 * 1024;
 /** How much of an open file a restart may have to scan. */
 const INDEX_EVERY_BYTES = 32 * 1024 * 1024;
 const MAGIC = { block: { offset: 0, length: BINLOG_MAGIC.length }, buffer: BINLOG_MAGIC };
@@ -21,9 +21,9 @@ export interface WriterPlace {
   timeline: FilePlace;
   name: string;
   /** Whether bytes are served only once they are durable. */
-  servesDurableOnly(): boolean;
+  servesDurableOnly: () => boolean;
   /** The served end has moved; the first call brings the file into the log. */
-  onServed(file: LogFile): void;
+  onServed: (file: LogFile) => void;
 }
 
 /** Appends to the newest file, and keeps its three marks: written, durable and served. */

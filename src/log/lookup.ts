@@ -1,19 +1,9 @@
+import { lastWhere } from '../binlog/bisect.ts';
 import { eventLength, FIRST_EVENT_OFFSET } from '../binlog/event.ts';
 import { GroupTracker, Step } from '../binlog/groups.ts';
 import type { Gtid, GtidState } from '../binlog/gtid.ts';
 import { type Block, blockIndexAt, eventStarts, MAX_BLOCK_LENGTH, startsWithEvent } from './block.ts';
 import type { LogFile } from './log-file.ts';
-
-/** The index of the last item for which `holds` is true, where it is true of a prefix of them; -1 with none. */
-export function lastWhere<T>(items: readonly T[], holds: (item: T) => boolean): number {
-  let [low, high] = [0, items.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (holds(items[middle]!)) low = middle + 1;
-    else high = middle;
-  }
-  return low - 1;
-}
 
 export interface StoredEvent {
   offset: number;

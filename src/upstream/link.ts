@@ -10,7 +10,7 @@ import type { Lag } from './lag.ts';
 import { Mirror } from './mirror.ts';
 import type { UpstreamOptions } from './options.ts';
 import { Overlap } from './overlap.ts';
-import { provenSuccessor } from './resume.ts';
+import { firstMissingFile, provenSuccessor } from './resume.ts';
 import { type Dial, type History, readVariables, SourceServer } from './source-server.ts';
 import type { UpstreamStatus } from './status.ts';
 
@@ -74,7 +74,7 @@ export class Link {
     const { newest } = timeline;
     const overlap = newest && (await Overlap.ofLastEvent(newest));
     try {
-      return await this.#mirrorFrom(this.server, overlap ?? timeline.record.value.firstFile);
+      return await this.#mirrorFrom(this.server, overlap ?? firstMissingFile(timeline));
     } catch (error) {
       const isCutShort = overlap?.isProven
         ? isDumpRefusal(error)

@@ -11,12 +11,14 @@ import type { Timeline } from '../log/timeline.ts';
 import { diverged } from './errors.ts';
 import type { Lag } from './lag.ts';
 import type { Overlap } from './overlap.ts';
+import { freeSpentBuffers } from './spent-buffers.ts';
 
 /** Seconds from the arrival of a commit to its acknowledgement. */
 const acknowledgementDurations = channel('binrelay:semi-sync-ack');
 
 /** A compressed link can inflate one read to this much and more. */
-const BYTES_PER_TURN = 4 * 1024 * 1024;
+const BYTES_PER_TURN = 2 * 1024 * 1024;
+const BYTES_PER_COLLECTION = 8 * 1024 * 1024;
 
 export interface MirrorOptions {
   log: Log;
@@ -44,6 +46,7 @@ export class Mirror {
   backlog: { bytes: number; at: number } | undefined;
   readonly #options: MirrorOptions;
   #isProven = false;
+  #collectAt = BYTES_PER_COLLECTION;
   /** The ends of the commits that the master waits for, in order. */
   readonly #owed: (Position & { since: number })[] = [];
 
@@ -63,6 +66,10 @@ export class Mirror {
         if (item && this.bytes < turnEnd) continue;
 
         this.#flush();
+        if (this.bytes >= this.#collectAt) {
+          this.#collectAt = this.bytes + BYTES_PER_COLLECTION;
+          freeSpentBuffers();
+        }
         if (timeline.writer?.mustWait) await timeline.writer.waitForRoom();
         await (item ? nextTurn() : stream.more());
         turnEnd = this.bytes + BYTES_PER_TURN;

@@ -1,12 +1,17 @@
 import { parseFileName } from '../binlog/position.ts';
-import type { LogFile } from '../log/log-file.ts';
 import type { Timeline } from '../log/timeline.ts';
 import { readFileHead } from './side-dump.ts';
 import type { SourceServer, History } from './source-server.ts';
 
-function successorName({ name, summary }: LogFile): string {
+function nameAfter(name: string): string {
   const { base, number } = parseFileName(name)!;
-  return summary.next ?? `${base}.${String(number + 1).padStart(name.length - base.length - 1, '0')}`;
+  return `${base}.${String(number + 1).padStart(name.length - base.length - 1, '0')}`;
+}
+
+/** Where a timeline that holds no file begins. A crash can take the one file that a purge has left. */
+export function firstMissingFile({ writer, record }: Timeline): string {
+  const { purgedThrough, firstFile } = record.value;
+  return writer?.name ?? (purgedThrough === null ? firstFile : nameAfter(purgedThrough));
 }
 
 /**
@@ -24,7 +29,7 @@ export async function provenSuccessor(
   // After a reset the same GTIDs stand for other transactions.
   const namesake = await readFileHead(dial, newest.name);
   if (namesake && namesake.format.identity !== newest.format.identity) return undefined;
-  const head = await readFileHead(dial, successorName(newest));
+  const head = await readFileHead(dial, newest.summary.next ?? nameAfter(newest.name));
   const follows = head?.format.serverId === newest.format.serverId && head.startState.equals(newest.endState);
   return follows ? head.name : undefined;
 }

@@ -2,15 +2,34 @@ import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, truncateSy
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import {
-  assertSameFiles, assertSameStream, availableServers, bothFlavors, converge, createTable, dump, FaultyDisk, insertRows, type Relay, type Server,
-  startForwarder, startLoad, startRelay, startServer, startServers, storedEvents, until,
+  assertSameFiles,
+  assertSameStream,
+  availableServers,
+  bothFlavors,
+  converge,
+  createTable,
+  dump,
+  FaultyDisk,
+  insertRows,
+  type Relay,
+  type Server,
+  startForwarder,
+  startLoad,
+  startRelay,
+  startServer,
+  startServers,
+  storedEvents,
+  until,
 } from '../support/index.ts';
 
 const sourceIn = (relay: Relay, state: string) =>
-  until(async () => {
-    const { source } = await relay.status();
-    return source.state === state && source;
-  }, { what: `the source to be ${state}` });
+  until(
+    async () => {
+      const { source } = await relay.status();
+      return source.state === state && source;
+    },
+    { what: `the source to be ${state}` },
+  );
 
 function edit(path: string, change: (bytes: Buffer) => unknown): void {
   const bytes = readFileSync(path);
@@ -129,7 +148,10 @@ describe.each(await bothFlavors())('a relay of %s', (kind) => {
 
     expect((await sourceIn(relay, 'diverged')).error.message).toContain(kept.file);
     expect(await relay.binaryLogs()).toEqual(stored);
-    expect(await dump(relay, { from: kept })).toMatchObject({ end: 'eof', events: expect.toSatisfy(({ length }) => length > 8) });
+    expect(await dump(relay, { from: kept })).toMatchObject({
+      end: 'eof',
+      events: expect.toSatisfy(({ length }) => length > 8),
+    });
   });
 });
 
@@ -158,6 +180,24 @@ describe.each(await availableServers('mariadb'))('a relay of %s', (kind) => {
     expect(await relay.value('SELECT @@server_id')).toBe(serverId);
   });
 
+  test('recovers from the loss of the one file that a purge has left', async () => {
+    const master = await startServer(kind);
+    await createTable(master);
+    await master.query('FLUSH BINARY LOGS');
+    await master.settle();
+    const relay = await startRelay({ source: master });
+    await relay.catchUpWith(master);
+    await master.query("PURGE BINARY LOGS TO 'bin.000002'");
+    expect(await relay.cli('purge', '--to', 'bin.000002')).toMatchObject({ code: 0 });
+
+    await relay.crash();
+    rmSync(relay.pathOf('bin.000002'));
+    await relay.start();
+    await insertRows(master);
+    await assertSameFiles(master, relay);
+    expect(await relay.binaryLogs()).toEqual(await master.binaryLogs());
+  });
+
   test('pauses on a full disk or an I/O error, goes on serving, and resumes by itself', async () => {
     const { master, disk, relay } = await startOnFaultyDisk();
     for (const code of ['ENOSPC', 'EIO'] as const) {
@@ -177,7 +217,10 @@ describe.each(await availableServers('mariadb'))('a relay of %s', (kind) => {
     }
   });
 
-  test('appends nothing when a reset master writes other bytes under the same name', async () => {
+  test.each([
+    ['more under the same name', 20],
+    ['other transactions with the same GTIDs, and rotates', 5],
+  ])('appends nothing when a reset master writes %s', async (_name, transactions) => {
     const master = await startServer(kind);
     await createTable(master);
     await insertRows(master, 3);
@@ -188,11 +231,15 @@ describe.each(await availableServers('mariadb'))('a relay of %s', (kind) => {
 
     link.refusing = true;
     link.cut();
+    // Files are told apart by the second in which they began.
+    const began = storedEvents(relay.pathOf('bin.000001'))[0]!.bytes.readUInt32LE();
+    await until(async () => Number(await master.value('SELECT UNIX_TIMESTAMP()')) > began);
     await until(async () => {
       await master.query('KILL USER repl');
       return master.query('RESET MASTER');
     });
-    await insertRows(master, 20, 150);
+    await insertRows(master, transactions, 150);
+    await master.query('FLUSH BINARY LOGS');
     link.refusing = false;
 
     expect((await sourceIn(relay, 'diverged')).error.message).toContain('bin.000001');

@@ -1,49 +1,37 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import {
-  assertSameFiles, availableServers, bothFlavors, converge, createTable, dump, FaultyDisk, insertEventsOf, insertRows, isCommit, openDump, type Relay,
-  type RelayOptions, type Server, type ServerKind, startForwarder, startLoad, startRelay, startServer, until,
+  assertSameFiles,
+  availableServers,
+  bothFlavors,
+  converge,
+  createTable,
+  dump,
+  FaultyDisk,
+  insertEventsOf,
+  insertRows,
+  isCommit,
+  openDump,
+  type Server,
+  startRelay,
+  startServer,
+  until,
 } from '../support/index.ts';
+import {
+  assertAcknowledged,
+  assertAcknowledgesOver,
+  assertLoadAcknowledged,
+  assertSurvivesDeaths,
+  LINK_KINDS,
+  servedIds,
+  startAcknowledging,
+  startSemiSyncMaster,
+} from '../support/semi-sync.ts';
 
-async function startMaster(kind: ServerKind, legacy = false): Promise<Server> {
-  const master = await startServer(kind, { tls: true });
-  await createTable(master);
-  await master.enableSemiSyncMaster({ legacy });
-  return master;
-}
-
-async function startAcknowledging(master: Server, options: RelayOptions = {}): Promise<Relay> {
-  const relay = await startRelay({ source: master, ...options, flags: ['--semi-sync', ...(options.flags ?? [])] });
-  await until(async () => (await relay.status()).source.semiSync === 'active');
-  return relay;
-}
-
-/** Demands that the work's commits, at least that many, all waited for an acknowledgement and got it. */
-async function expectAcknowledged(master: Server, commits: number, work: () => Promise<unknown>): Promise<void> {
-  const before = await master.semiSyncStatus();
-  await work();
-  const after = await master.semiSyncStatus();
-  expect(after).toMatchObject({ status: 'ON', no_tx: before.no_tx });
-  expect(Number(after.yes_tx) - Number(before.yes_tx)).toBeGreaterThanOrEqual(commits);
-}
-
-async function commitTogether(master: Server, commits: number): Promise<void> {
-  const load = await startLoad(master, { writers: 16, pauseMs: 0 });
-  await load.commits(commits);
-  await load.stop();
-}
-
-/** The ids of the rows of d.t that the relay serves. */
-async function servedIds(relay: Relay): Promise<Set<number>> {
-  const idOffset = { 23: 30, 30: 32 } as Record<number, number>; // By type of Write_rows event.
-  const { events, end } = await dump(relay);
-  expect(end).toBe('eof');
-  return new Set(events.filter(({ type }) => type in idOffset).map(({ type, bytes }) => bytes.readUIntLE(idOffset[type]!, 6)));
-}
-
+// `npm run soak -- --semi-sync` runs the links with 10,000 commits each, and many more deaths.
 describe.each(await bothFlavors())('semi-sync with %s', (kind) => {
   let master: Server;
   beforeAll(async () => {
-    master = await startMaster(kind);
+    master = await startSemiSyncMaster(kind);
   });
 
   test('is off by default', async () => {
@@ -52,61 +40,34 @@ describe.each(await bothFlavors())('semi-sync with %s', (kind) => {
     expect((await master.semiSyncStatus()).clients).toBe('0');
   });
 
-  const links = [false, true].flatMap((tls) => [false, true].map((compressed) => ({ tls, compressed })));
-
-  test.each(links)('acknowledges every commit with TLS $tls and compression $compressed, also after a cut', async ({ tls, compressed }) => {
-    const link = await startForwarder(master, { jitterMs: 1 });
-    const source = `${link.url}?ssl-mode=${tls ? 'required' : 'disabled'}`;
-    const relay = await startAcknowledging(master, { source, flags: compressed ? ['--compress'] : [] });
-
-    await expectAcknowledged(master, 300, () => commitTogether(master, 300));
-    expect((await relay.status()).source).toMatchObject({ tls, compressed, counters: { connects: 1 } });
-
-    link.cutAfter(3000);
-    await expectAcknowledged(master, 200, () => commitTogether(master, 200));
-    expect(link.cuts).toBe(1);
-    await assertSameFiles(master, relay);
-  });
+  test.each(LINK_KINDS)(
+    'acknowledges every commit with TLS $tls and compression $compressed, also after a cut',
+    (link) => assertAcknowledgesOver(master, link, 300),
+  );
 
   test('loses no confirmed commit when master and relay die together and the relay loses power', async () => {
-    const master = await startMaster(kind);
-    const disk = new FaultyDisk();
-    const relay = await startAcknowledging(master, disk.relayOptions);
-    for (let death = 0; death < (kind === 'mariadb' ? 5 : 2); death++) {
-      if (death > 0) {
-        await master.start();
-        await master.enableSemiSyncMaster();
-      }
-      const load = await startLoad(master, { writers: 8, pauseMs: 0 });
-      await load.commits(40);
-      if (death % 2 === 1) await master.query('FLUSH BINARY LOGS');
-      await load.commits(10 + death * 13);
-      await Promise.all([master.crash(), disk.losePower(relay)]);
-      await load.stop();
-
-      await relay.start();
-      const served = await servedIds(relay);
-      expect(load.committed.filter((id) => !served.has(id))).toEqual([]);
-    }
+    expect(await assertSurvivesDeaths(kind, kind === 'mariadb' ? 4 : 2)).toBeGreaterThan(80);
   });
 
   test('is not held up by readers that have stalled, and feeds a semi-sync replica asynchronously', async () => {
-    const relay = await startAcknowledging(master);
-    const replica = await startServer(kind);
+    const [relay, replica] = await Promise.all([startAcknowledging(master), startServer(kind)]);
     await replica.enableSemiSyncReplica();
     await replica.follow(relay);
     await Promise.all(Array.from({ length: 5 }, () => openDump(relay, { follow: true })));
 
     // With its two semi-sync bytes, this event exactly fills a packet.
-    await expectAcknowledged(master, 2, () => insertEventsOf(master, 0xffffff - 3));
-    await expectAcknowledged(master, 100, () => commitTogether(master, 100));
+    await assertAcknowledged(master, 2, () => insertEventsOf(master, 0xffffff - 3));
+    await assertLoadAcknowledged(master, 100);
     await converge(master, replica);
   });
 });
 
-describe.each(await availableServers('mariadb'))('semi-sync with %s', (kind) => {
-  test('neither acknowledges nor serves a commit whose fsync failed, and has it on disk once it does', async () => {
-    const master = await startMaster(kind);
+describe.each(await availableServers('mariadb'))('a commit on %s whose fsync failed', (kind) => {
+  test.each([
+    ['the disk heals', false],
+    ['the relay is killed and the disk heals', true],
+  ])('is neither acknowledged nor served, and is on the disk after %s', async (_name, isKilled) => {
+    const master = await startSemiSyncMaster(kind);
     const disk = new FaultyDisk();
     const relay = await startAcknowledging(master, disk.relayOptions);
     await insertRows(master);
@@ -117,7 +78,9 @@ describe.each(await availableServers('mariadb'))('semi-sync with %s', (kind) => 
     expect(await master.semiSyncStatus()).toMatchObject({ yes_tx: '1' });
     expect((await dump(relay)).events.filter(isCommit)).toHaveLength(1);
 
+    if (isKilled) await relay.crash();
     disk.heal();
+    if (isKilled) await relay.start();
     await commit;
     await Promise.all([master.crash(), disk.losePower(relay)]);
     await relay.start();
@@ -135,20 +98,28 @@ const plugins = (
   ] as const
 ).filter(({ kind }) => available.includes(kind));
 
-test.each(plugins)("$kind's rpl_semi_sync_$role counts the relay across a restart and being switched off and on", async ({ kind, role }) => {
-  const master = await startMaster(kind, role === 'master');
-  const relay = await startAcknowledging(master);
-  await expectAcknowledged(master, 3, () => insertRows(master, 3));
+test.each(plugins)(
+  '$kind counts the relay with its $role plugin: loaded late, across a restart, and switched off and on',
+  async ({ kind, role }) => {
+    const master = await startServer(kind);
+    await createTable(master);
+    const relay = await startRelay({ source: master, flags: ['--semi-sync'] });
+    await relay.catchUpWith(master);
+    expect((await relay.status()).source.semiSync).toBe('unavailable');
+    await master.enableSemiSyncMaster({ legacy: role === 'master' });
+    await assertAcknowledged(master, 3, () => insertRows(master, 3));
+    expect((await relay.status()).source.semiSync).toBe('active');
 
-  await relay.restart();
-  await expectAcknowledged(master, 3, () => insertRows(master, 3));
+    await relay.restart();
+    await assertAcknowledged(master, 3, () => insertRows(master, 3));
 
-  await master.query(`SET GLOBAL rpl_semi_sync_${role}_enabled = 0`);
-  await insertRows(master, 3);
-  await master.query(`SET GLOBAL rpl_semi_sync_${role}_enabled = 1`);
-  await expectAcknowledged(master, 3, () => insertRows(master, 3));
+    await master.query(`SET GLOBAL rpl_semi_sync_${role}_enabled = 0`);
+    await insertRows(master, 3);
+    await master.query(`SET GLOBAL rpl_semi_sync_${role}_enabled = 1`);
+    await assertAcknowledged(master, 3, () => insertRows(master, 3));
 
-  await until(async () => (await master.semiSyncStatus()).clients === '1');
-  expect(master.logs).not.toMatch(/\[ERROR\]/);
-  await assertSameFiles(master, relay);
-});
+    await until(async () => (await master.semiSyncStatus()).clients === '1');
+    expect(master.logs).not.toMatch(/\[ERROR\]/);
+    await assertSameFiles(master, relay);
+  },
+);

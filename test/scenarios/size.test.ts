@@ -1,6 +1,17 @@
 import { describe, expect, test } from 'vitest';
 import {
-  assertPassesInFlatMemory, availableServers, createTable, dump, insertRows, isCommit, MIB, openDump, residentMemory, startRelay, startServer, until,
+  assertPassesInFlatMemory,
+  availableServers,
+  createTable,
+  dump,
+  insertRows,
+  isCommit,
+  MIB,
+  openDump,
+  residentMemory,
+  startRelay,
+  startServer,
+  until,
 } from '../support/index.ts';
 
 // `npm run soak -- --large` runs these at 2 GB and 500 MB on both flavours, and adds a file past 4 GiB.
@@ -22,7 +33,9 @@ describe.each(await availableServers('mariadb'))('a relay of %s', (kind) => {
     const { master, relay } = await startWithBacklog();
     await dump(relay);
     const before = residentMemory(relay);
-    const stalled = await Promise.all(Array.from({ length: 100 }, () => openDump(relay, { follow: true, setup: ['SET net_write_timeout = 1800'] })));
+    const stalled = await Promise.all(
+      Array.from({ length: 100 }, () => openDump(relay, { follow: true, setup: ['SET net_write_timeout = 1800'] })),
+    );
 
     await insertRows(master, 100, 100_000);
     await relay.catchUpWith(master);
