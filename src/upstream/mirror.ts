@@ -7,11 +7,11 @@ import { SourceError } from '../client/connect.ts';
 import type { DumpItem } from '../client/dump-decoder.ts';
 import type { DumpStream } from '../client/dump-stream.ts';
 import type { Log } from '../log/log.ts';
+import { freeSpentBuffers } from '../log/spent-buffers.ts';
 import type { Timeline } from '../log/timeline.ts';
 import { diverged } from './errors.ts';
 import type { Lag } from './lag.ts';
 import type { Overlap } from './overlap.ts';
-import { freeSpentBuffers } from './spent-buffers.ts';
 
 /** Seconds from the arrival of a commit to its acknowledgement. */
 const acknowledgementDurations = channel('binrelay:semi-sync-ack');

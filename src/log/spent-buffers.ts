@@ -4,7 +4,7 @@ import { runInNewContext } from 'node:vm';
 let collect: ((options: { type: 'minor' }) => void) | undefined;
 
 /**
- * Frees the buffers of past socket reads, in under a millisecond. Ingest makes so few other objects that the
+ * Frees the buffers of past reads, in about a millisecond. Moving bytes in bulk makes so few other objects that the
  * collector, left alone, lets 32 MB and more of them pile up.
  */
 export function freeSpentBuffers(): void {
