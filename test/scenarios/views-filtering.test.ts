@@ -92,7 +92,7 @@ describe.each(await bothFlavors())('what a view of %s sends', (kind) => {
       "CREATE PROCEDURE p() SELECT 'secret'",
       'UPDATE people SET extra = 1',
     ]);
-    expect((await replica.column(`SHOW TABLES FROM ${TARGET}`)).sort()).toEqual(['copied', 'orders', 'people']);
+    expect(await replica.column(`SHOW TABLES FROM ${TARGET}`)).toEqual(['copied', 'orders', 'people']);
     expect(await replica.column(`SELECT id FROM ${TARGET}.copied`)).toEqual(
       await master.column('SELECT id FROM copied'),
     );

@@ -122,7 +122,7 @@ describe.each(await bothFlavors())('readers of a view of %s', (kind) => {
     expect(code).toBe(1);
   });
 
-  test('markers cannot be skipped while the source logs no statement texts', async () => {
+  test('markers are not skipped by guess, and check names the source settings that rules lack', async () => {
     const { master, relay, logsText, readFrom } = site;
     relay.writeConfig(configWith());
     const before = await master.gtidState();
@@ -136,5 +136,13 @@ describe.each(await bothFlavors())('readers of a view of %s', (kind) => {
     expect(sent.error?.message).toContain(`${logsText}=ON`);
     expect(textOf(sent)).not.toContain('bounced');
     expect(textOf(await readFrom(before, SPARE))).toContain('bounced');
+
+    await master.query('SET GLOBAL binlog_row_metadata = MINIMAL');
+    const { stdout } = await relay.cli('check', '--config', relay.configFile, '--source', master.url);
+    expect(stdout.match(/rules\.\w+ .* cannot be applied/g)?.map((line) => line.replace(/ +/g, ' '))).toEqual([
+      'rules.eu column rules cannot be applied',
+      'rules.eu skip_markers cannot be applied',
+      'rules.loop skip_markers cannot be applied',
+    ]);
   });
 });

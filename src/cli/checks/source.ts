@@ -9,6 +9,7 @@ import { readFileHead } from '../../upstream/side-dump.ts';
 import { SourceServer, sameOrigin } from '../../upstream/source-server.ts';
 import { type Finding, failure } from '../findings.ts';
 import { sideDial } from '../side-dial.ts';
+import { checkSettingsForViews } from './view-source.ts';
 
 const TIMEOUT_MS = 30_000;
 
@@ -31,7 +32,7 @@ export async function checkSource(address: SourceAddress, config: Config, log: L
       serverId: config.server_id ?? log?.identity.serverId ?? -1,
       uuid: log?.identity.uuid ?? '',
     });
-    findings.push(...checkSettings(server, config));
+    findings.push(...checkSettings(server, config), ...checkSettingsForViews(server, config));
     step = 'privileges';
     findings.push(...(await checkAccess(server, config, log)));
     step = 'history';

@@ -19,6 +19,16 @@ export class TransactionRefused extends DumpRefused {
   }
 }
 
+/** An XA transaction ends that was prepared before the filter started. Filter again, with a state that knows it. */
+export class UnknownXa extends Error {
+  readonly xid: string;
+
+  constructor(xid: string) {
+    super('an XA transaction was prepared before the filter started');
+    this.xid = xid;
+  }
+}
+
 export class NoSuchHold extends Error {
   readonly code = 'NO_SUCH_HOLD';
 }

@@ -20,7 +20,7 @@ import { TABLE_FLAGS_OFFSET, TABLE_NAMES_OFFSET, tableIdOf } from '../../binlog/
 import { RowsFlag } from '../../binlog/rows/types.ts';
 import { CannotFilter } from '../../rules/errors.ts';
 import { writeEmptyGroup, writeEmptyXa } from './empty-group.ts';
-import { TransactionRefused } from './errors.ts';
+import { TransactionRefused, UnknownXa } from './errors.ts';
 import {
   copyState,
   emptyState,
@@ -58,19 +58,23 @@ const HARMLESS_TYPES = new Set([...BETWEEN_TYPES, EventType.Xid, EventType.Incid
  * around what is left, so a transaction comes out the same wherever the stretches are cut.
  */
 export class Filter {
-  /** The XA transactions that ended here without the filter knowing whether they had been sent. */
-  readonly unknownXids: Set<string> = new Set();
   readonly #view: View;
   readonly #stretch: Stretch;
   readonly #state: FilterState;
-  readonly #output = new Output();
+  readonly #output: Output;
+  readonly #guessesXa: boolean;
   /** Where the open group starts in the output; 0 if part of it has been given out. */
   #groupStart = 0;
   /** Of the events being read: those in a compressed transaction have no checksum. */
   #checksumLength: ChecksumLength;
 
-  /** `state` is the one that the previous stretch ended in; leave it out between transactions. */
-  constructor(view: View, stretch: Stretch, state: FilterState = emptyState()) {
+  /**
+   * `state` is the one that the previous stretch ended in; leave it out between transactions.
+   * With `guessesXa`, UnknownXa is never thrown, and the output is not fit for a reader.
+   */
+  constructor(view: View, stretch: Stretch, state: FilterState = emptyState(), { guessesXa = false } = {}) {
+    this.#output = new Output(Math.min(stretch.bytes.length, PIECE_LENGTH));
+    this.#guessesXa = guessesXa;
     this.#view = view;
     this.#stretch = stretch;
     this.#state = copyState(state);
@@ -233,8 +237,10 @@ export class Filter {
 
   /** Whether the reader has this transaction to commit or roll back. */
   #endXa(xid: string): boolean {
-    const wasSent = this.#state.prepared.get(xid);
-    if (!this.#state.prepared.delete(xid)) this.unknownXids.add(xid);
+    const { prepared } = this.#state;
+    const wasSent = prepared.get(xid);
+    // MariaDB logs no XA START, and its replicas take an empty XA transaction.
+    if (!prepared.delete(xid) && !this.#guessesXa && this.#view.flavor.name === 'mysql') throw new UnknownXa(xid);
     return wasSent ?? true;
   }
 

@@ -1,15 +1,20 @@
 import { type ChecksumLength, writeChecksum } from '../../binlog/checksum.ts';
 import { LENGTH_AT } from '../../binlog/event.ts';
 
-const FIRST_CAPACITY = 16 * 1024;
+const EMPTY = Buffer.alloc(0);
 
 /** Collects events. Neighbours that pass unchanged are copied together. */
 export class Output {
-  #buffer = Buffer.alloc(0);
+  readonly #usualLength: number;
+  #buffer = EMPTY;
   #used = 0;
   #run: Buffer | undefined;
   #runStart = 0;
   #runEnd = 0;
+
+  constructor(usualLength: number) {
+    this.#usualLength = usualLength;
+  }
 
   get length(): number {
     return this.#used + this.#runEnd - this.#runStart;
@@ -49,7 +54,7 @@ export class Output {
   take(): Buffer {
     this.#endRun();
     const events = this.#buffer.subarray(0, this.#used);
-    this.#buffer = Buffer.alloc(0);
+    this.#buffer = EMPTY;
     this.#used = 0;
     return events;
   }
@@ -66,7 +71,7 @@ export class Output {
     const start = this.#used;
     this.#used += length;
     if (this.#used > this.#buffer.length) {
-      const larger = Buffer.allocUnsafe(Math.max(this.#used, 4 * this.#buffer.length, FIRST_CAPACITY));
+      const larger = Buffer.allocUnsafe(Math.max(this.#used, 2 * this.#buffer.length, this.#usualLength));
       this.#buffer.copy(larger, 0, 0, start);
       this.#buffer = larger;
     }

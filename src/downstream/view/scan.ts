@@ -20,7 +20,8 @@ export async function scan(
     const block = await blockAt(file, offset);
     const end = Math.min(to, blockEnd(block));
     if (startsWithEvent(block)) {
-      const filter = new Filter(view, await readStretch(file, offset, end, view.rules, state), state);
+      const stretch = await readStretch(file, offset, end, view.rules, state);
+      const filter = new Filter(view, stretch, state, { guessesXa: true });
       for (const piece of filter.pieces()) {
         onPiece?.(piece);
         await setImmediate();

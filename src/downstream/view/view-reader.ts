@@ -8,9 +8,10 @@ import type { LogFile } from '../../log/log-file.ts';
 import type { BlockCache, Cached } from '../dump/block-cache.ts';
 import { type FramedBlock, Omit } from '../dump/framed-block.ts';
 import type { View as ViewOfDump } from '../dump/view.ts';
+import { UnknownXa } from './errors.ts';
 import { BETWEEN_TYPES, Filter } from './filter.ts';
 import { emptyState, type FilterState, heldBytes } from './filter-state.ts';
-import { withPreparedXa } from './prepared-xa.ts';
+import { wasXaSent } from './prepared-xa.ts';
 import { boundariesUpTo, scan } from './scan.ts';
 import { type Step, stepsOf } from './steps.ts';
 import { blockAt, readStretch } from './stretch.ts';
@@ -25,6 +26,11 @@ interface Run {
 interface CachedStep extends Step, Cached {
   /** Weak, because a run holds its whole input, which the cache does not count. */
   readonly run: WeakRef<Run> | undefined;
+}
+
+function cached(step: Step, run: Run): CachedStep {
+  const size = (step.frames?.size ?? 0) + (step.endState ? heldBytes(step.endState) : 0);
+  return { ...step, size, run: step.endState || step.refusal ? undefined : new WeakRef(run) };
 }
 
 /** One reader's way through a view. The filter's output at an offset is the same for all, so they share every step. */
@@ -74,22 +80,25 @@ export class ViewReader implements ViewOfDump {
 
   async *#filtered(file: LogFile, from: number, to: number, end: number): AsyncGenerator<FramedBlock, void> {
     const view = this.#view;
-    const state = this.#state;
+    let state = this.#state;
     const key = `${view.key}:${this.#omit}:${file.id}:${from}:${to}`;
     let run: Run | undefined;
     const make = async (index: number): Promise<CachedStep> => {
       for (;;) {
         if (!run || run.next > index) {
-          const stretch = await readStretch(file, from, to, view.rules, state);
-          const filter = new Filter(view, stretch, await withPreparedXa(view, this.#log, file, stretch, state));
+          const filter = new Filter(view, await readStretch(file, from, to, view.rules, state), state);
           run = { steps: stepsOf(filter, this.#omit), next: 0 };
         }
-        const step = run.steps.next().value!;
-        if (run.next++ === index) {
-          const size = (step.frames?.size ?? 0) + (step.endState ? heldBytes(step.endState) : 0);
-          return { ...step, size, run: step.endState || step.refusal ? undefined : new WeakRef(run) };
+        try {
+          const step = run.steps.next().value!;
+          if (run.next++ === index) return cached(step, run);
+          await setImmediate();
+        } catch (error) {
+          run.next = Number.POSITIVE_INFINITY; // Other readers may hold it.
+          if (!(error instanceof UnknownXa)) throw error;
+          const wasSent = await wasXaSent(view, this.#log, file, from, error.xid);
+          state = { ...state, prepared: new Map(state.prepared).set(error.xid, wasSent) };
         }
-        await setImmediate();
       }
     };
 

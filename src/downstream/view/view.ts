@@ -10,6 +10,8 @@ import { type TablePlan, TablePlans } from './table-plans.ts';
 const REMEMBERED_FRAMES = 1000;
 const MAX_FRAME_LENGTH = 512;
 
+let nextId = 1;
+
 /** Hears of each decision of a filter. */
 export interface FilterObserver {
   /** Events come without their checksums. */
@@ -34,6 +36,7 @@ export class View {
   readonly flavor: Flavor;
   readonly tables: TablePlans;
   readonly observer: FilterObserver | undefined;
+  readonly #id = nextId++;
   readonly #options: ViewOptions;
   /** Every MySQL transaction opens with much the same BEGIN. */
   readonly #frames = new LRUCache<string, QueryPlan>({ max: REMEMBERED_FRAMES });
@@ -47,9 +50,9 @@ export class View {
     this.#options = options;
   }
 
-  /** Equal for views that give the same output. */
+  /** Stands for its output in a cache. */
   get key(): string {
-    return `${this.name}:${this.rules.fingerprint}:${this.#sourceLogsStatements}:${this.missesMarkers}`;
+    return `v${this.#id}:${Number(this.#sourceLogsStatements)}${Number(this.missesMarkers)}`;
   }
 
   /** The rules skip markers, but the source does not log the statements that would carry them. */

@@ -43,7 +43,8 @@ export class Views {
   /** Takes new settings, and cuts off the readers whose rules have changed. */
   update(accounts: readonly ViewAccount[]): void {
     this.#accounts = new Map(accounts.map((account) => [account.user, account]));
-    this.#views.clear();
+    const inUse = new Set(accounts.map(({ view }) => view && keyOf(view)));
+    for (const key of this.#views.keys()) if (!inUse.has(key)) this.#views.delete(key);
     for (const [socket, account] of this.#readers) {
       if (fingerprintOf(account) !== fingerprintOf(this.#accounts.get(account.user))) socket.destroy();
     }
@@ -91,13 +92,20 @@ export class Views {
     return this.#accounts.get(user) ?? { user };
   }
 
-  #view({ name, rules }: NamedRules): View {
+  #view(named: NamedRules): View {
+    const { name, rules } = named;
     const log = this.#log;
-    const view = new View({ name, rules, flavor: log.flavor!, sourceVariables: () => log.source?.variables ?? {} });
-    const shared = this.#views.get(view.key) ?? view;
-    this.#views.set(view.key, shared);
-    return shared;
+    const key = keyOf(named);
+    const view =
+      this.#views.get(key) ??
+      new View({ name, rules, flavor: log.flavor!, sourceVariables: () => log.source?.variables ?? {} });
+    this.#views.set(key, view);
+    return view;
   }
+}
+
+function keyOf({ name, rules }: NamedRules): string {
+  return `${name}:${rules.fingerprint}`;
 }
 
 function holdMessage(user: string): string {

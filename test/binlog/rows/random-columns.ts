@@ -4,7 +4,7 @@ import fc from 'fast-check';
 export interface ColumnCase {
   type: string;
   literal: fc.Arbitrary<string>;
-  select(name: string): string;
+  select: (name: string) => string;
 }
 
 const asText = (name: string) => `CAST(${name} AS CHAR)`;
