@@ -1,13 +1,23 @@
 import {
-  assertSameFiles, converge, firstAvailableServer, type Relay, type Server, startLoad, startRelay, startServers, untilInterrupted,
+  assertSameFiles,
+  converge,
+  firstAvailableServer,
+  type Relay,
+  type Server,
+  startLoad,
+  startRelay,
+  startServers,
+  untilInterrupted,
 } from '../test/support/index.ts';
 
 const step = (text: string) => console.log(`\n> ${text}`);
 
 async function showProgress(master: Server, relay: Relay, replicas: Server[]): Promise<void> {
   const rows = (server: Server) => server.value('SELECT COUNT(*) FROM d.t').catch(() => 0);
+  // From the end of the chain backwards, or a replica would seem to be ahead of its master.
+  const applied = (await Promise.all(replicas.map(rows))).join(' and ');
   const { file, offset } = await relay.position();
-  console.log(`  master ${await rows(master)} rows -> relay ${file}:${offset} -> replicas ${(await Promise.all(replicas.map(rows))).join(' and ')} rows`);
+  console.log(`  master ${await rows(master)} rows -> relay ${file}:${offset} -> replicas ${applied} rows`);
 }
 
 export async function runReplicationDemo({ once, server }: { once?: boolean; server?: string }): Promise<void> {
@@ -40,8 +50,14 @@ export async function runReplicationDemo({ once, server }: { once?: boolean; ser
   step('Comparing');
   await converge(master, ...replicas);
   await assertSameFiles(master, relay);
-  for (const [name, member] of Object.entries({ master, 'replica by GTID': byGtid, 'replica by position': byPosition })) {
-    console.log(`  ${name.padEnd(20)} CHECKSUM TABLE ${(await member.checksums())['d.t']}  GTIDs ${await member.gtidState()}`);
+  for (const [name, member] of Object.entries({
+    master,
+    'replica by GTID': byGtid,
+    'replica by position': byPosition,
+  })) {
+    console.log(
+      `  ${name.padEnd(20)} CHECKSUM TABLE ${(await member.checksums())['d.t']}  GTIDs ${await member.gtidState()}`,
+    );
   }
   console.log("  The checksums are equal, and the relay's files are the master's, byte for byte.");
   console.log(`\nStatus page  ${relay.adminUrl}/\nMetrics      ${relay.adminUrl}/metrics\nRelay        ${relay.url}`);

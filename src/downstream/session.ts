@@ -1,6 +1,6 @@
 import { FieldReader, MalformedPacket } from '../wire/fields.ts';
 import { Command, databaseName } from '../wire/packets.ts';
-import { decodeDumpRequest, decodeRegistration, MalformedCommand } from '../wire/replication.ts';
+import { decodeDumpRequest, decodeRegistration } from '../wire/replication.ts';
 import { encodeEof, encodeError, type Reply, SqlError, sessionStatus } from '../wire/replies.ts';
 import type { Account } from './access/accounts.ts';
 import type { Channel } from './channel.ts';
@@ -96,8 +96,7 @@ export class Session implements ConnectionEntry {
     try {
       await (isDump ? this.#dump(payload) : this.#dispatch(payload));
     } catch (error) {
-      const malformed = error instanceof MalformedPacket || error instanceof MalformedCommand;
-      const refusal = malformed ? new SqlError(1835, 'HY000', error.message) : error;
+      const refusal = error instanceof MalformedPacket ? new SqlError(1835, 'HY000', error.message) : error;
       if (!(refusal instanceof SqlError)) throw error;
       await this.#channel.send([encodeError(refusal)]);
     }
