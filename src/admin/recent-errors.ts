@@ -10,12 +10,15 @@ export interface RecentError {
 
 const KEPT = 20;
 const LONGEST_MESSAGE = 2000;
+/** The log field for users' rows and statements, which the admin port must not show. */
+const USER_DATA = 'data';
 const LEVELS: Record<string, RecentError['level']> = { warn: 'warning', error: 'error', fatal: 'error' };
 
 function describe(fields: Record<string, unknown>): string {
   const text = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
   // Of an error only the message: its stack belongs in the log.
   return Object.entries(fields)
+    .filter(([name]) => name !== USER_DATA)
     .map(([name, value]) => `${name}=${text((value as Error | null)?.message ?? value)}`)
     .join(' ');
 }

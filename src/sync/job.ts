@@ -200,7 +200,7 @@ export class SyncJob {
     await session.run(['ROLLBACK']);
     await state.write({ stopped: { at, code, message: stop.message, details }, decision: undefined });
     const message = `${stop.message}${at ? ` (source transaction at ${formatPosition(at)})` : ''}`;
-    this.#logger.error({ code, details }, `${name} has stopped. ${message} See: binrelay sync --resolve ${name}`);
+    this.#logger.error({ code, data: details }, `${name} has stopped. ${message} See: binrelay sync --resolve ${name}`);
     Object.assign(this.#status, { state: 'stopped', copy: null, error: { code, message } });
     while ((await state.read()).stopped) await sleep(DECISION_POLL_MS, undefined, { signal });
     Object.assign(this.#status, { state: 'connecting', error: null });

@@ -201,6 +201,8 @@ describe.each(SITE_KINDS)('%s', (kind) => {
     });
     await sync.start();
     let writing = true;
+    // Bounds the backlog, which would otherwise grow with the time that a restart takes.
+    let allowed = 0;
     const writers = [a, b].map(async (site, side) => {
       const dice = new Dice(side);
       const session = await site.connect({ database: d, multipleStatements: true });
@@ -213,6 +215,7 @@ describe.each(SITE_KINDS)('%s', (kind) => {
         `DROP TABLE was_${own}`,
       ];
       for (let n = 0; writing; n++) {
+        await until(() => n < allowed || !writing);
         const id = () => 2 * dice.below(100) + side;
         const transaction = `BEGIN; INSERT INTO t (id, n) VALUES (${id()}, 0) ON DUPLICATE KEY UPDATE n = n + 1, v = 'é${n}';
           DELETE FROM t WHERE id = ${id()}; INSERT INTO keyless VALUES (${side}, ${n}); COMMIT`;
@@ -223,6 +226,7 @@ describe.each(SITE_KINDS)('%s', (kind) => {
     const dice = new Dice(7);
     for (let kills = Number(process.env.SYNC_KILLS ?? 3); kills > 0; kills--) {
       const goal = 1 + dice.below(200);
+      allowed += 300;
       await until(async () =>
         (await sync.jobs()).every((job) => job.state === 'stopped' || job.transactionsApplied >= goal),
       );
