@@ -1,10 +1,10 @@
 import { startHttpProxy } from '../test/log/archive/http-proxy.ts';
 import { BUCKET, startMinio } from '../test/log/archive/minio.ts';
-import { startRelay, until } from '../test/support/index.ts';
+import { peakMemory, startRelay, until } from '../test/support/index.ts';
 import { catchUp } from './catch-up.ts';
-import { GB, median, milliseconds } from './measure.ts';
+import { GB, interleave, MB, milliseconds } from './measure.ts';
 import type { BenchRow, Result } from './row.ts';
-import { startFilledRelay } from './site.ts';
+import { CACHE_BYTES, startFilledRelay } from './site.ts';
 
 const ADDED_LATENCY_MS = 30;
 
@@ -21,23 +21,21 @@ export const archiveRows: BenchRow[] = [
       const writer = await startFilledRelay(master, { ...options, flags: ['--start', from.file] });
       await until(async () => (await writer.status()).archive.backlogFiles === 0, { timeoutMs: 600_000 });
       const { bytes, storedBytes } = (await writer.status()).archive;
+      const uploadMemory = peakMemory(writer) / MB;
       await writer.stop();
 
       // An empty relay has no local copy and a cold cache, so every byte comes from the store.
-      const starts: number[] = [];
-      async function speed(endpoint: string): Promise<number> {
-        const speeds: number[] = [];
-        for (let round = 0; round < rounds; round++) {
-          const env = { ...minio.variables, AWS_ENDPOINT_URL: endpoint };
-          const starting = startRelay({ source: master, ...options, env });
-          starts.push(await milliseconds(() => starting));
-          const relay = await starting;
-          await relay.catchUpWith(master);
-          speeds.push((await catchUp(relay, [{ from }])).mbPerSecond);
-          await relay.stop();
-        }
-        return median(speeds);
-      }
+      const endpoints = { near: minio.variables.AWS_ENDPOINT_URL, far: proxy.url };
+      const { near, far } = await interleave(rounds, endpoints, async (endpoint) => {
+        const env = { ...minio.variables, AWS_ENDPOINT_URL: endpoint };
+        const starting = startRelay({ source: master, ...options, env });
+        const startMs = await milliseconds(() => starting);
+        const relay = await starting;
+        await relay.catchUpWith(master);
+        const figures = { ...(await catchUp(relay, [{ from }])), startMs, memory: peakMemory(relay) / MB };
+        await relay.stop();
+        return figures;
+      });
       const higher = (work: string, unit: string, relay: number, limit: number): Result => ({
         work,
         unit,
@@ -46,10 +44,18 @@ export const archiveRows: BenchRow[] = [
         limit,
       });
       return [
-        higher('1 reader from the S3 archive', 'MB/s', await speed(minio.variables.AWS_ENDPOINT_URL), 200),
-        higher(`the same, ${ADDED_LATENCY_MS} ms added to each request`, 'MB/s', await speed(proxy.url), 100),
+        higher('1 reader from the S3 archive', 'MB/s', near.mbPerSecond, 200),
+        higher(`the same, ${ADDED_LATENCY_MS} ms added to each request`, 'MB/s', far.mbPerSecond, 100),
         higher('OLTP binlog shrinks in the archive', 'times', bytes / storedBytes, 2),
-        { work: 'an empty relay is ready with the archive', unit: 'ms', better: 'lower', relay: median(starts) },
+        { work: 'an empty relay is ready with the archive', unit: 'ms', better: 'lower', relay: near.startMs },
+        { work: '1 reader from the S3 archive, CPU', unit: 'CPU s/GB', better: 'lower', relay: near.cpuPerGb },
+        {
+          work: 'Peak memory with the archive',
+          unit: 'MB',
+          better: 'lower',
+          relay: Math.max(uploadMemory, near.memory, far.memory),
+          limit: (150 * 2 ** 20 + CACHE_BYTES) / MB,
+        },
       ];
     },
   },

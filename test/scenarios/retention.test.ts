@@ -26,6 +26,7 @@ describe.each(await bothFlavors())('%s', (kind) => {
     }
     await createTable(master);
     const relay = await startRelay({ source: master, config: { account }, login: ADMIN });
+    await relay.catchUpWith(master);
     const first = await oldest();
     const second = await nextFile();
     const needed = await nextFile();

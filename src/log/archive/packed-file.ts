@@ -29,6 +29,7 @@ export interface Bytes {
 
 export const dataKey = (file: Pick<PackedFile, 'name'>): string => `${file.name}.gz`;
 export const indexKey = (file: Pick<PackedFile, 'name'>): string => `${file.name}.index`;
+const VERIFY_FRAMES = 32;
 const frameCount = (size: number): number => Math.ceil(size / FRAME_BYTES);
 
 export async function* framesOf(bytes: Bytes): AsyncGenerator<Buffer> {
@@ -112,10 +113,10 @@ export class PackedReader {
   }
 
   /** Up to `count` frames, still packed, in one ranged request. */
-  async fetch(first: number, count: number): Promise<Buffer[]> {
+  async fetch(first: number, count: number, into?: Buffer): Promise<Buffer[]> {
     const end = Math.min(first + count, this.frameCount);
     const offset = this.#start(first);
-    const body = await this.#store.get(dataKey(this.file), { offset, length: this.#start(end) - offset });
+    const body = await this.#store.get(dataKey(this.file), { offset, length: this.#start(end) - offset, into });
     return Array.from({ length: end - first }, (_, n) =>
       body.subarray(this.#start(first + n) - offset, this.#start(first + n + 1) - offset),
     );
@@ -133,8 +134,9 @@ export class PackedReader {
   /** The first `size` bytes, in order. */
   async *chunks(size: number = this.file.size): AsyncGenerator<Buffer> {
     const count = frameCount(size);
+    const room = Buffer.allocUnsafe(Math.min(size, VERIFY_FRAMES * FRAME_BYTES));
     for (let number = 0; number < count; ) {
-      for (const frame of await this.fetch(number, Math.min(32, count - number))) {
+      for (const frame of await this.fetch(number, Math.min(VERIFY_FRAMES, count - number), room)) {
         yield (await this.unpack(number, frame)).subarray(0, size - number++ * FRAME_BYTES);
       }
     }

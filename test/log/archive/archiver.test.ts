@@ -272,7 +272,7 @@ test('a reader in log order is fetched for ahead, and a lone look-up is not', as
   const ranged = () => get.mock.calls.filter(([, range]) => range).length;
   await relay.log.files[0].read(Buffer.alloc(1000), 0);
   expect(ranged()).toBe(1);
-  await relay.log.files[0].read(Buffer.alloc(300_000), 1000);
+  for (const offset of [1000, 301_000]) await relay.log.files[0].read(Buffer.alloc(300_000), offset);
   expect(ranged()).toBe(6);
 });
 

@@ -33,7 +33,15 @@ export async function relayOf(log: Log, { url, variables = {} }: Place, { policy
     policy: { maxSizeBytes: 1, readerGraceMs: 0 },
   });
   return {
-    ...{ log, store, access, archiver, retention, clock, errors, readers, logger: around.logger },
+    log,
+    store,
+    access,
+    archiver,
+    retention,
+    clock,
+    errors,
+    readers,
+    logger: around.logger,
     work: () => archiver.step().then(() => retention.enforce()),
     keys: async (folder) => (await store.list(folder)).map(({ key }) => key),
     local: () => log.files.filter(({ isLocal }) => isLocal).map(({ name }) => name),

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { ArchiveError, damaged, missing } from '../errors.ts';
 import { poolThreads } from '../pool-threads.ts';
-import type { ByteRange, ObjectInfo, ObjectStore } from './object-store.ts';
+import { type ByteRange, type ObjectInfo, type ObjectStore, roomFor } from './object-store.ts';
 
 const UPLOADS = 'uploads';
 
@@ -120,10 +120,10 @@ export class DirectoryStore implements ObjectStore {
   }
 }
 
-async function readRange(path: string, { offset, length }: ByteRange): Promise<Buffer> {
+async function readRange(path: string, range: ByteRange): Promise<Buffer> {
   const file = await open(path);
   try {
-    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, offset);
+    const { buffer, bytesRead } = await file.read(roomFor(range), 0, range.length, range.offset);
     return buffer.subarray(0, bytesRead);
   } finally {
     await file.close();

@@ -7,6 +7,12 @@ export interface ObjectInfo {
 export interface ByteRange {
   offset: number;
   length: number;
+  /** Room for the bytes, used if it is large enough. */
+  into?: Buffer | undefined;
+}
+
+export function roomFor({ length, into }: ByteRange): Buffer {
+  return into && into.length >= length ? into.subarray(0, length) : Buffer.allocUnsafe(length);
 }
 
 /** Keys are `/`-separated and relative to the archive's URL. An object appears whole or not at all. */

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { once, setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsV4Signer } from 'aws4fetch';
 import { XMLParser } from 'fast-xml-parser';
@@ -25,6 +26,8 @@ export interface S3Request {
   query?: Record<string, string | undefined>;
   headers?: Record<string, string>;
   body?: Buffer;
+  /** Takes an answer of exactly its length. */
+  into?: Buffer | undefined;
   /** S3 error codes that are an answer and not a failure. */
   expected?: string[];
 }
@@ -115,14 +118,8 @@ export class S3Client {
     // After the response has begun, a failure is reported by its stream.
     outgoing.on('error', () => {});
     const [incoming] = (await once(outgoing.end(sent), 'response')) as [IncomingMessage];
-    const chunks: Buffer[] = [];
-    let length = 0;
-    for await (const chunk of incoming as AsyncIterable<Buffer>) {
-      length += chunk.length;
-      if (length > MAX_RESPONSE_BYTES) throw new Error(`an answer of more than ${MAX_RESPONSE_BYTES} bytes`);
-      chunks.push(chunk);
-    }
-    const response = { status: incoming.statusCode ?? 0, etag: incoming.headers.etag, body: Buffer.concat(chunks) };
+    const body = await readBody(incoming, request.into);
+    const response = { status: incoming.statusCode ?? 0, etag: incoming.headers.etag, body };
     // Completing a multipart upload can fail after "200 OK" has been sent.
     if (response.status < 300 && method !== 'POST') return response;
     const { Error: error } = parser.parse(response.body.subarray(0, 8192)) as { Error?: S3Response['error'] };
@@ -155,6 +152,20 @@ export class S3Client {
     }).sign();
     return { url, headers: Object.fromEntries(signed.headers) };
   }
+}
+
+async function readBody(incoming: IncomingMessage, into: Buffer | undefined): Promise<Buffer> {
+  const target = Number(incoming.headers['content-length']) === into?.length ? into : undefined;
+  const chunks: Buffer[] = [];
+  let length = 0;
+  incoming.on('data', (chunk: Buffer) => {
+    if (target) chunk.copy(target, length);
+    else chunks.push(chunk);
+    length += chunk.length;
+    if (length > MAX_RESPONSE_BYTES) incoming.destroy(new Error(`an answer of more than ${MAX_RESPONSE_BYTES} bytes`));
+  });
+  await finished(incoming);
+  return target ?? Buffer.concat(chunks);
 }
 
 /** The store rejects a body that changed on the way. Buckets with Object Lock demand the MD5. */

@@ -1,6 +1,6 @@
 import { XMLBuilder } from 'fast-xml-parser';
 import { ArchiveError, damaged, missing } from '../errors.ts';
-import type { ByteRange, ObjectInfo, ObjectStore } from './object-store.ts';
+import { type ByteRange, type ObjectInfo, type ObjectStore, roomFor } from './object-store.ts';
 import { parseXml, type S3Client } from './s3-client.ts';
 
 const MIN_PART_BYTES = 8 * 2 ** 20;
@@ -41,6 +41,7 @@ export class S3Store implements ObjectStore {
       method: 'GET',
       key: this.#prefix + key,
       headers: range && { range: `bytes=${range.offset}-${range.offset + range.length - 1}` },
+      into: range && roomFor(range),
       expected: ['NoSuchKey', 'InvalidRange'],
     });
     if (error?.Code === 'NoSuchKey') throw missing(key);
