@@ -15,6 +15,7 @@ import { type Dial, type History, readVariables, SourceServer } from './source-s
 import type { UpstreamStatus } from './status.ts';
 
 const PARENT_POLL_MS = 1000;
+const SIGN_OFF_MS = 2000;
 /** Well within the 10 s for which a master waits for an acknowledgement by default. */
 const PLUGIN_POLL_MS = 3000;
 /** Settings that bear on the binlog take effect with a new file; a backlog brings many in a row. */
@@ -50,6 +51,8 @@ export class Link {
   #refreshTimer: NodeJS.Timeout | undefined;
   /** Semi-sync is wanted, but the master had no plugin for it when the dump began. */
   #awaitsPlugin = false;
+  /** The source's number for the dump's connection, where it has to be ended by KILL. */
+  #dumpId: number | undefined;
   /** Ends the dump with this error. */
   #interrupt: (fault: unknown) => void = () => {};
 
@@ -118,6 +121,9 @@ export class Link {
     // A master cannot list its files while commits wait for an acknowledgement, which only this dump can give.
     const [listedAt, files] = [Date.now(), semiSync ? undefined : await server.files()];
     this.#start = timeline.end ?? position;
+    if (semiSync && server.flavor.name === 'mariadb') {
+      this.#dumpId = Number((await server.connection.query<{ id: string }>('SELECT CONNECTION_ID() AS id'))[0]!.id);
+    }
     const { serverId, uuid } = log.identity;
     const dump = { position, serverId, uuid, semiSync, report: options.report?.(), bytesPerSecond: options.rateLimit };
     this.stream = await openDump(server.connection, dump);
@@ -157,6 +163,19 @@ export class Link {
     return this.#mirror.run().catch((error: unknown) => {
       throw fault ?? error;
     });
+  }
+
+  /** Before a clean stop. MariaDB logs an error at its next commit unless a semi-sync replica has ended its dump. */
+  async signOff(): Promise<void> {
+    const id = this.#dumpId;
+    if (id === undefined) return;
+    const kill = async (): Promise<void> => {
+      const { connection, variables } = await SourceServer.inspect(this.dial);
+      // Behind a proxy, a second connection may reach another server.
+      if (variables.server_id === this.server.variables.server_id) await connection.query('KILL ?', [id]);
+      await connection.close();
+    };
+    await Promise.race([kill().catch(() => {}), delay(SIGN_OFF_MS, undefined, { ref: false })]);
   }
 
   #noteFiles(files: Position[] | undefined, listedAt: number): void {

@@ -119,7 +119,8 @@ test.each(plugins)(
     await assertAcknowledged(master, 3, () => insertRows(master, 3));
 
     await until(async () => (await master.semiSyncStatus()).clients === '1');
-    expect(master.logs).not.toMatch(/\[ERROR\]/);
+    // MySQL logs this one whenever a semi-sync connection closes.
+    expect(master.logs.match(/\[ERROR\](?!.*MY-001158).*/g)).toBeNull();
     await assertSameFiles(master, relay);
   },
 );
