@@ -9,7 +9,9 @@ async function main(): Promise<void> {
     await import('./two-way.ts');
     return;
   }
-  const { values } = parseArgs({ options: { once: { type: 'boolean' }, server: { type: 'string' }, help: { type: 'boolean' } } });
+  const { values } = parseArgs({
+    options: { once: { type: 'boolean' }, server: { type: 'string' }, help: { type: 'boolean' } },
+  });
   if (values.help) console.log(USAGE);
   else await runReplicationDemo(values);
 }

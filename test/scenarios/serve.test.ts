@@ -40,7 +40,11 @@ describe.each((await bothFlavors()).slice(0, 1))('serve on %s', (kind) => {
 
     test('a missing privilege', async () => {
       await master.query(`CREATE USER weak@'%' IDENTIFIED BY 'hunter2'`);
-      await expectOneLine(['--source', urlOf(master.port, { user: 'weak', password: 'hunter2' })], 1, /GRANT REPLICATION SLAVE/);
+      await expectOneLine(
+        ['--source', urlOf(master.port, { user: 'weak', password: 'hunter2' })],
+        1,
+        /GRANT REPLICATION SLAVE/,
+      );
     });
 
     test('a source with its binlog off', async () => {
