@@ -82,6 +82,7 @@ export class DownstreamServer {
         sourceLink: () => options.sourceLink(),
         connections: () => this.#sessions.values(),
         kill: (id) => this.#channels.get(id)?.destroy(),
+        requiresTls: () => this.#access.requireTls ?? false,
         counters: () => ({ Connections: this.#lastId }),
       },
     };

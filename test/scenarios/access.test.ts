@@ -82,7 +82,7 @@ describe.each(await availableServers('mariadb'))('%s', (kind) => {
     const admitted = async (user: string) => {
       const attempts = [{}, { ssl: UNVERIFIED }, otherCa, otherName, right];
       // Twice each: the second login resumes the TLS session of the first.
-      const outcomes = [];
+      const outcomes: string[] = [];
       for (const options of attempts.flatMap((attempt) => [attempt, attempt])) {
         outcomes.push(
           await logIn(relay, { ...as(user), ...options }).then(
@@ -192,6 +192,15 @@ describe.each(await availableServers('mariadb'))('%s', (kind) => {
       await relay.waitForLog(/the key is not that of the certificate/);
       expect(await logIn(relay, verified)).toBe('newcomer@127.0.0.1');
     });
+  });
+
+  test('tls.require refuses plain logins, and so do the relays below', async () => {
+    const parent = await startRelay({ source: master, config: { tls: { require: true } } });
+    const child = await startRelay({ source: parent });
+    for (const strict of [parent, child]) {
+      await expect(logIn(strict, {})).rejects.toMatchObject({ errno: 3159 });
+      expect(await logIn(strict, { ssl: UNVERIFIED })).toBe('repl@127.0.0.1');
+    }
   });
 
   test('before its source was ever reached the relay says so, and later it demands TLS as the source does', async () => {
