@@ -19,7 +19,6 @@ import {
   startProgram,
   startRelay,
   startServer,
-  startServers,
   until,
 } from '../support/index.ts';
 import { from } from './logins.ts';
@@ -38,8 +37,8 @@ async function startBalancer(a: Relay, b: Relay): Promise<{ port: number }> {
     'maxconn 4000': 'maxconn 100',
   });
   assert.equal(config.match(/^ +server /gm)?.length, 2, 'Every server must be one of this test');
-  const { output } = startProgram(haproxy!, ['-db', '-f', scratchFile('haproxy.cfg', config)]);
-  showOnFailure(() => `HAProxy logged:\n${output()}`);
+  const balancer = startProgram(haproxy!, ['-db', '-f', scratchFile('haproxy.cfg', config)]);
+  showOnFailure(() => `HAProxy logged:\n${balancer.output()}`);
   await until(async () => (await createConnection({ host: HOST, port, ...REPL })).end().then(() => true));
   return { port };
 }
@@ -49,9 +48,12 @@ const hasReaders = (relay: Relay, count: number) =>
 
 describe.runIf(haproxy).each(await bothFlavors())('two relays behind HAProxy, on %s', (kind) => {
   test('replicas in both modes survive the death of either relay, also when the survivor is behind', async () => {
-    const [master, byGtid, byPosition] = await startServers(kind, 3);
+    const [master, byGtid, byPosition] = await Promise.all([startServer(kind), startServer(kind), startServer(kind)]);
     const linkOfB = await startForwarder(master);
-    const [a, b] = await Promise.all([master, linkOfB].map((source) => startRelay({ source, config: BEHIND_PROXY })));
+    const [a, b] = await Promise.all([
+      startRelay({ source: master, config: BEHIND_PROXY }),
+      startRelay({ source: linkOfB, config: BEHIND_PROXY }),
+    ]);
     const balancer = await startBalancer(a, b);
     const load = await startLoad(master);
 

@@ -125,10 +125,10 @@ describe.each(await availableServers('mariadb'))('the limits of a relay of %s', 
       '--admin',
       '0',
     ];
-    const { output } = startProgram('sh', ['-c', 'ulimit -n 300 && exec "$@"', 'sh', process.execPath, ...serve]);
+    const relay = startProgram('sh', ['-c', 'ulimit -n 300 && exec "$@"', 'sh', process.execPath, ...serve]);
     const first = await until(() => RawConnection.open({ port }));
     expect((await fillUp({ port })).refusal).toMatchObject({ errno: 1040 });
-    expect(output()).toMatch(/max_connections is lowered to 150.*ulimit -n/);
+    expect(relay.output()).toMatch(/max_connections is lowered to 150.*ulimit -n/);
 
     await master.query('FLUSH BINARY LOGS');
     const { file } = await master.position();

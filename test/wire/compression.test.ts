@@ -39,7 +39,7 @@ describe.each([
         const frames = await Promise.all(contents.map((content) => compressFrame(content, algorithm)));
         const wire = Buffer.concat(frames.map(onWire));
         const reader = new FrameReader();
-        const read = [];
+        const read: [sequence: number, content: string][] = [];
         for (let at = 0; at < wire.length; at += size) {
           reader.push(wire.subarray(at, at + size));
           for (let frame = reader.nextFrame(); frame; frame = reader.nextFrame()) {

@@ -5,6 +5,7 @@ import {
   encodePacket,
   encodePackets,
   MAX_PAYLOAD_LENGTH,
+  type Packet,
   PacketReader,
   PacketTooLarge,
 } from '../../src/wire/packets.ts';
@@ -14,7 +15,7 @@ const bytes = (maxLength: number) => fc.uint8Array({ maxLength }).map((array) =>
 
 function readInChunks(wire: Buffer, size: number, limit = Infinity) {
   const reader = new PacketReader(limit);
-  const packets = [];
+  const packets: Packet[] = [];
   for (let at = 0; at < wire.length; at += size) {
     reader.push(wire.subarray(at, at + size));
     for (let packet = reader.next(); packet; packet = reader.next()) packets.push(packet);

@@ -28,7 +28,7 @@ const REPLIES: [string, number, Buffer[]][] = [
 
 test.each(REPLIES)('%s ends at its last byte, wherever it is split', (_, command, payloads) => {
   const wire = encodePackets(payloads, 1);
-  const misjudged = [];
+  const misjudged: number[] = [];
   for (let cut = 0; cut < wire.length; cut++) {
     const tracker = new ReplyTracker(command);
     tracker.push(wire.subarray(0, cut));
