@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { availableServers, type Server, startRelay, until } from '../support/index.ts';
 import { jobSection, prepareSync, reachEnd, SYNC, settle, startSite, startSync, syncUrl } from '../support/sync.ts';
-import { startPair } from '../sync/in-process.ts';
+import { type Job, startPair } from '../sync/in-process.ts';
 
 describe.each(await availableServers('mariadb'))('%s', (kind) => {
   let sites: [Server, Server, Server, Server];
@@ -61,7 +61,7 @@ describe.each(await availableServers('mariadb'))('%s', (kind) => {
 
   test('in a star of pairs, rows and DDL reach every site once', async () => {
     const [hub, ...spokes] = sites;
-    const jobs = [];
+    const jobs: Job[] = [];
     for (const spoke of spokes) jobs.push(...(await startPair(hub, spoke)));
     await spokes[0].run('CREATE DATABASE star', 'CREATE TABLE star.t (n INT)', 'CREATE TABLE star.gone (n INT)');
     await settle(jobs);

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { compareJob } from '../../src/sync/compare.ts';
+import { compareJob, type TableComparison } from '../../src/sync/compare.ts';
 import { availableServers, type Server, type ServerKind } from '../support/index.ts';
 import { settle, startSite } from '../support/sync.ts';
 import { fresh, type Job, startJob, startPair } from '../sync/in-process.ts';
@@ -20,7 +20,7 @@ beforeAll(async () => {
 });
 
 async function differences({ options }: Job) {
-  const found = [];
+  const found: TableComparison[] = [];
   for await (const table of compareJob(options, options.from, 5)) {
     if (table.problem || table.differences.length > 0) found.push(table);
   }
