@@ -80,7 +80,7 @@ export async function startViewSite(kind: ServerKind) {
     });
     expect(await replica.gtidState()).toBe(await master.gtidState());
     for (const [ours, theirs] of [
-      ['id, MD5(v) AS v FROM shop.orders', `id, MD5(v) AS v FROM ${TARGET}.orders`],
+      ['id, SHA2(v, 256) AS v FROM shop.orders', `id, SHA2(v, 256) AS v FROM ${TARGET}.orders`],
       [
         'id, NULL AS email, NULL AS notes, nick AS alias, age, tags FROM shop.people',
         `id, email, notes, alias, age, tags FROM ${TARGET}.people`,
