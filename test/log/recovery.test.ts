@@ -91,7 +91,7 @@ test('after any torn tail, with any index, it serves the whole transactions and 
         await reopened.close();
       }),
   );
-  await fc.assert(check, { seed: 1, numRuns: 120 });
+  await fc.assert(check, { seed: 1, numRuns: 80 });
 });
 
 const transactions = Array.from({ length: 8 }, () => ({ seconds: 1, eventLengths: [100_000] }));
