@@ -35,7 +35,10 @@ function frameCounter(): (chunk: Buffer) => number {
 }
 
 /** Logs a reader in. The function returned makes it read, and gives the bytes that it received. */
-export async function prepareReader(target: { port: number }, { quota = Number.POSITIVE_INFINITY, ...request }: Reading) {
+export async function prepareReader(
+  target: { port: number },
+  { quota = Number.POSITIVE_INFINITY, ...request }: Reading,
+) {
   const from = request.gtids === undefined ? request.from : undefined;
   const { connection, begin } = await prepareDump(target, { ...request, from, sharedBuffer });
   const inflatedLength = request.compress ? frameCounter() : (chunk: Buffer) => chunk.length;
@@ -56,7 +59,8 @@ export async function prepareReader(target: { port: number }, { quota = Number.P
 /** Has the readers read together, checks that each got everything, and gives the cost to the server. */
 export async function catchUp(target: Target, readings: Reading[]) {
   const files = await target.binaryLogs();
-  const bytesAfter = ({ file, offset }: Position) => files.reduce((sum, { name, size }) => sum + (name >= file ? size : 0), -offset);
+  const bytesAfter = ({ file, offset }: Position) =>
+    files.reduce((sum, { name, size }) => sum + (name >= file ? size : 0), -offset);
   const readers = await Promise.all(readings.map((reading) => prepareReader(target, reading)));
   let binlogBytes = 0;
   let wireBytes = 0;

@@ -56,7 +56,9 @@ export class History {
   ) {
     this.#mariadb = kind === 'mariadb';
     this.#base = options.origins > 1 ? 100 : 0;
-    this.#uuids = Array.from({ length: options.origins }, (_, origin) => Buffer.from(uuidOf(origin).replaceAll('-', ''), 'hex'));
+    this.#uuids = Array.from({ length: options.origins }, (_, origin) =>
+      Buffer.from(uuidOf(origin).replaceAll('-', ''), 'hex'),
+    );
   }
 
   get transactions(): number {
@@ -77,7 +79,9 @@ export class History {
 
   /** The starts of readers spread evenly over the whole history. */
   scattered(readers: number): Start[] {
-    return Array.from({ length: readers }, (_, reader) => this.start(Math.floor((this.transactions * reader) / readers)));
+    return Array.from({ length: readers }, (_, reader) =>
+      this.start(Math.floor((this.transactions * reader) / readers)),
+    );
   }
 
   #lastNumbers(transaction: number): Array<{ origin: number; last: number }> {
@@ -90,7 +94,9 @@ export class History {
   #gtidsBefore(transaction: number): string {
     const text = ({ origin, last }: { origin: number; last: number }) => {
       if (this.#mariadb) return `${origin}-${SEED_SERVER_ID}-${last}`;
-      return [uuidOf(origin), this.#base > 0 && HOLES, last > this.#base && `${this.#base + 1}-${last}`].filter(Boolean).join(':');
+      return [uuidOf(origin), this.#base > 0 && HOLES, last > this.#base && `${this.#base + 1}-${last}`]
+        .filter(Boolean)
+        .join(':');
     };
     return this.#lastNumbers(transaction).map(text).join(',');
   }
@@ -98,7 +104,8 @@ export class History {
   #openingEvents(name: string): Buffer[] {
     const description = Buffer.from(this.recording.formatDescription);
     description.writeUInt16LE(0, 17); // Not in use.
-    if (!this.#mariadb) return [description, event(PREVIOUS_GTIDS, 0x80, encodeGtidSet(this.#gtidsBefore(this.transactions)))];
+    if (!this.#mariadb)
+      return [description, event(PREVIOUS_GTIDS, 0x80, encodeGtidSet(this.#gtidsBefore(this.transactions)))];
     const list = this.#lastNumbers(this.transactions).map(({ origin, last }) =>
       Buffer.concat([littleEndian(origin, 4), littleEndian(SEED_SERVER_ID, 4), littleEndian(last, 8)]),
     );

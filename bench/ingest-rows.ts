@@ -2,7 +2,20 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
-  ADMIN, createTable, HOST, RawConnection, REPL, runOk, type Server, scoped, scratchDirectory, startForwarder, startRelay, startServer, toolOf, until,
+  ADMIN,
+  createTable,
+  HOST,
+  RawConnection,
+  REPL,
+  runOk,
+  type Server,
+  scoped,
+  scratchDirectory,
+  startForwarder,
+  startRelay,
+  startServer,
+  toolOf,
+  until,
 } from '../test/support/index.ts';
 import { interleave, MB, milliseconds } from './measure.ts';
 import type { BenchRow, Context, Result } from './row.ts';
@@ -28,7 +41,11 @@ async function backlog({ kind, site, rounds, scale }: Context): Promise<Result[]
 
   // Both read without TLS, which MySQL's client would use and MariaDB's would not.
   async function byRelay(): Promise<number> {
-    const relay = await startRelay({ source: `${master.url}?ssl-mode=disabled`, flags: ['--start', file], waitFor: 'nothing' });
+    const relay = await startRelay({
+      source: `${master.url}?ssl-mode=disabled`,
+      flags: ['--start', file],
+      waitFor: 'nothing',
+    });
     await promptly(() => existsSync(join(relay.dataDir, 'timelines/1', file)));
     return milliseconds(() =>
       promptly(async () => {
@@ -48,7 +65,17 @@ async function backlog({ kind, site, rounds, scale }: Context): Promise<Result[]
   const { relay, peer } = await interleave(rounds, { relay: byRelay, peer: byTool }, async (copy) => ({
     speed: bytes / MB / ((await scoped(copy)) / 1000),
   }));
-  return [{ work: 'Ingest of a backlog', unit: 'MB/s', better: 'higher', relay: relay.speed, peer: peer.speed, peerName: 'mysqlbinlog --raw', times: 3 }];
+  return [
+    {
+      work: 'Ingest of a backlog',
+      unit: 'MB/s',
+      better: 'higher',
+      relay: relay.speed,
+      peer: peer.speed,
+      peerName: 'mysqlbinlog --raw',
+      times: 3,
+    },
+  ];
 }
 
 /** Timed over the middle of the backlog, which leaves the login's round trips out. */
@@ -61,16 +88,27 @@ async function longLink({ site, seconds }: Context): Promise<Result[]> {
   const before = link.bytesDown;
   const elapsed = await milliseconds(() => promptly(() => link.bytesDown >= before + bytes));
   const relay = (link.bytesDown - before) / MB / (elapsed / 1000);
-  return [{ work: 'Ingest over 100 Mbit/s with a round trip of 150 ms', unit: 'MB/s', better: 'higher', relay, limit: (0.95 * bytesPerSecond) / MB }];
+  return [
+    {
+      work: 'Ingest over 100 Mbit/s with a round trip of 150 ms',
+      unit: 'MB/s',
+      better: 'higher',
+      relay,
+      limit: (0.95 * bytesPerSecond) / MB,
+    },
+  ];
 }
 
 async function commitsPerSecond(master: Server, seconds: number): Promise<number> {
-  const connections = await Promise.all(Array.from({ length: WRITERS }, () => RawConnection.open(master, { login: ADMIN })));
+  const connections = await Promise.all(
+    Array.from({ length: WRITERS }, () => RawConnection.open(master, { login: ADMIN })),
+  );
   const start = performance.now();
   let commits = 0;
   await Promise.all(
     connections.map(async (connection) => {
-      for (; performance.now() - start < seconds * 1000; commits++) await connection.execute("INSERT INTO d.t (v) VALUES (REPEAT('x', 100))");
+      for (; performance.now() - start < seconds * 1000; commits++)
+        await connection.execute("INSERT INTO d.t (v) VALUES (REPEAT('x', 100))");
     }),
   );
   return (commits * 1000) / (performance.now() - start);
@@ -78,7 +116,11 @@ async function commitsPerSecond(master: Server, seconds: number): Promise<number
 
 async function semiSync({ kind, rounds, seconds }: Context): Promise<Result[]> {
   // Each side has a master of its own, so that neither has to catch up with the other's commits.
-  const [relayed, direct, replica] = await Promise.all([startServer(kind), startServer(kind), startServer(kind, { flags: ['--sync-relay-log=1'] })]);
+  const [relayed, direct, replica] = await Promise.all([
+    startServer(kind),
+    startServer(kind),
+    startServer(kind, { flags: ['--sync-relay-log=1'] }),
+  ]);
   for (const master of [relayed, direct]) {
     await createTable(master);
     await master.enableSemiSyncMaster();
@@ -97,10 +139,21 @@ async function semiSync({ kind, rounds, seconds }: Context): Promise<Result[]> {
     return { rate };
   });
   const peerName = 'replica with sync_relay_log=1';
-  return [{ work: 'Semi-sync commits of 16 writers', unit: 'per s', better: 'higher', relay: relay.rate, peer: peer.rate, peerName, times: 2 }];
+  return [
+    {
+      work: 'Semi-sync commits of 16 writers',
+      unit: 'per s',
+      better: 'higher',
+      relay: relay.rate,
+      peer: peer.rate,
+      peerName,
+      times: 2,
+    },
+  ];
 }
 
 export const ingestRows: BenchRow[] = [
-{ name: 'ingest', usesSite: true, run: backlog },
-{ name: 'long-link', usesSite: true, run: longLink }];
+  { name: 'ingest', usesSite: true, run: backlog },
+  { name: 'long-link', usesSite: true, run: longLink },
+];
 export const semiSyncRow: BenchRow = { name: 'semi-sync', run: semiSync };

@@ -1,6 +1,15 @@
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
-import { endProcess, insertRows, onCleanup, type Position, prepareDump, type Server, spawnGuarded, until } from '../test/support/index.ts';
+import {
+  endProcess,
+  insertRows,
+  onCleanup,
+  type Position,
+  prepareDump,
+  type Server,
+  spawnGuarded,
+  until,
+} from '../test/support/index.ts';
 import { sharedBuffer, type Target } from './catch-up.ts';
 import type { WriteOrder } from './writer.ts';
 
@@ -13,7 +22,9 @@ let fences = 0;
 /** Starts the writing process. The function returned has it write, and gives the commits per second achieved. */
 export function startWriter(master: Server): (perSecond: number, seconds: number) => Promise<number> {
   const script = fileURLToPath(new URL('writer.ts', import.meta.url));
-  const child = spawnGuarded(process.execPath, ['--import', 'tsx', script], { stdio: ['ignore', 'inherit', 'inherit', 'ipc'] });
+  const child = spawnGuarded(process.execPath, ['--import', 'tsx', script], {
+    stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+  });
   onCleanup(() => endProcess(child));
   const gone = new AbortController();
   child.once('exit', () => gone.abort());
@@ -44,7 +55,9 @@ export class Audience {
     for (let first = 0; first < count; first += LOGINS_AT_ONCE) {
       const batch = Array.from({ length: Math.min(LOGINS_AT_ONCE, count - first) }, (_, index) => first + index);
       const stride = Math.ceil(count / TIMED_READERS);
-      await Promise.all(batch.map((reader) => this.#add(target, starts[reader % starts.length]!, reader % stride === stride >> 1)));
+      await Promise.all(
+        batch.map((reader) => this.#add(target, starts[reader % starts.length]!, reader % stride === stride >> 1)),
+      );
     }
     await this.allCaughtUp();
   }
@@ -78,7 +91,10 @@ export class Audience {
     this.#atFence = 0;
     this.#fence = `fence-${++fences};`;
     await this.master.query('INSERT INTO d.t (v) VALUES (?)', [this.#fence]);
-    await until(() => this.#atFence === this.#size, { what: `${this.#size} live readers to catch up`, timeoutMs: 120_000 });
+    await until(() => this.#atFence === this.#size, {
+      what: `${this.#size} live readers to catch up`,
+      timeoutMs: 120_000,
+    });
     this.#fence = '';
   }
 }

@@ -2,7 +2,14 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
-import { bothFlavors, cleanUpEverything, parseServerKind, positiveNumber, type ServerKind, scoped } from '../test/support/index.ts';
+import {
+  bothFlavors,
+  cleanUpEverything,
+  parseServerKind,
+  positiveNumber,
+  type ServerKind,
+  scoped,
+} from '../test/support/index.ts';
 import { chart, type Measured, markdownTable } from './report.ts';
 import type { BenchRow, Context, Settings } from './row.ts';
 import { ROWS } from './rows.ts';
@@ -10,7 +17,10 @@ import { CACHE_BYTES, type Site, startSite } from './site.ts';
 
 const program = new Command('npm run bench --')
   .description('Measures the relay and its peer side by side. Linux only.')
-  .argument('[rows...]', `rows to run; "live" stands for every "live-..." (default: all): ${ROWS.map(({ name }) => name).join(', ')}`)
+  .argument(
+    '[rows...]',
+    `rows to run; "live" stands for every "live-..." (default: all): ${ROWS.map(({ name }) => name).join(', ')}`,
+  )
   .option('--server <kinds...>', 'mariadb, mysql-8.0, mysql-8.4 or mysql-9.6 (default: mariadb and mysql-8.4)')
   .option('--rounds <n>', 'rounds of which the median is taken', positiveNumber, 3)
   .option('--scale <factor>', 'multiplies every amount of data', positiveNumber, 1)
@@ -48,7 +58,11 @@ async function main(): Promise<void> {
   const rows = chosenRows(program.args);
   const kinds = server?.map(parseServerKind) ?? (await bothFlavors());
   const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`;
-  console.log(`${machine}; ${Object.entries(settings).map((entry) => entry.join(' ')).join(', ')}`);
+  console.log(
+    `${machine}; ${Object.entries(settings)
+      .map((entry) => entry.join(' '))
+      .join(', ')}`,
+  );
 
   const results: Measured[] = [];
   for (const kind of kinds) {
@@ -57,11 +71,19 @@ async function main(): Promise<void> {
       const bytes = 10 * CACHE_BYTES * settings.scale;
       results.push(...(await scoped(async () => runRows(kind, onSite, await startSite(kind, 'oltp', { bytes })))));
     }
-    results.push(...(await runRows(kind, rows.filter(({ usesSite }) => !usesSite))));
+    results.push(
+      ...(await runRows(
+        kind,
+        rows.filter(({ usesSite }) => !usesSite),
+      )),
+    );
 
     console.log(`\n### ${kind}\n\n${markdownTable(results.filter(({ server }) => server === kind))}`);
     mkdirSync(out, { recursive: true });
-    writeFileSync(join(out, 'results.json'), `${JSON.stringify({ version: 1, date: new Date(), machine, settings, results }, null, 2)}\n`);
+    writeFileSync(
+      join(out, 'results.json'),
+      `${JSON.stringify({ version: 1, date: new Date(), machine, settings, results }, null, 2)}\n`,
+    );
     writeFileSync(join(out, 'chart.svg'), chart(results));
   }
 }

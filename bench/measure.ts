@@ -45,6 +45,7 @@ export async function interleave<Side extends string, Subject, Figures extends R
     for (const side of order) samples.get(side)!.push(await measure(sides[side]));
     order.reverse();
   }
-  const medians = (runs: Figures[]) => Object.fromEntries(Object.keys(runs[0]!).map((key) => [key, median(runs.map((run) => run[key]!))]));
+  const medians = (runs: Figures[]) =>
+    Object.fromEntries(Object.keys(runs[0]!).map((key) => [key, median(runs.map((run) => run[key]!))]));
   return Object.fromEntries([...samples].map(([side, runs]) => [side, medians(runs)])) as Record<Side, Figures>;
 }

@@ -18,13 +18,18 @@ function verdict(result: Result): string[] {
   const met = (yes: boolean) => (yes ? 'yes' : '**no**');
   if (times !== undefined) return [`${figure(times)}x`, met(advantage(result)! >= times)];
   if (limit === undefined) return ['', ''];
-  return better === 'lower' ? [`at most ${figure(limit)}`, met(relay <= limit)] : [`at least ${figure(limit)}`, met(relay >= limit)];
+  return better === 'lower'
+    ? [`at most ${figure(limit)}`, met(relay <= limit)]
+    : [`at least ${figure(limit)}`, met(relay >= limit)];
 }
 
 export function markdownTable(results: Measured[]): string {
   const lines = results.map((result) => {
     const { work, unit, relay, peer, peerName } = result;
-    const against = peer === undefined ? ['', ''] : [figure(peer) + (peerName ? ` (${peerName})` : ''), `${figure(advantage(result)!)}x`];
+    const against =
+      peer === undefined
+        ? ['', '']
+        : [figure(peer) + (peerName ? ` (${peerName})` : ''), `${figure(advantage(result)!)}x`];
     return [work, unit, figure(relay), ...against, ...verdict(result)];
   });
   const head = [
@@ -50,19 +55,28 @@ export function chart(results: Measured[]): string {
   const works = [...new Set(compared.map(({ work }) => work))];
   const [least, most] = [TICKS[0]!, TICKS.at(-1)!];
   const x = (factor: number) =>
-    Math.round(LABEL_WIDTH + (PLOT_WIDTH * Math.log(Math.min(most, Math.max(least, factor)) / least)) / Math.log(most / least));
+    Math.round(
+      LABEL_WIDTH + (PLOT_WIDTH * Math.log(Math.min(most, Math.max(least, factor)) / least)) / Math.log(most / least),
+    );
   const top = 60;
   const pitch = servers.length * BAR + 10;
   const bottom = top + works.length * pitch;
 
   const parts = [
-    text(10, 22, 'How many times better than the master or peer (black marks are the targets)', 'font-size="14" font-weight="bold"'),
+    text(
+      10,
+      22,
+      'How many times better than the master or peer (black marks are the targets)',
+      'font-size="14" font-weight="bold"',
+    ),
     ...servers.map((server, index) => text(LABEL_WIDTH + index * 140, 46, `■ ${server}`, `fill="${COLORS[index]}"`)),
     ...TICKS.flatMap((tick) => [
       `<path d="M${x(tick)} ${top - 5}V${bottom}" stroke="${tick === 1 ? '#555' : '#e2e2e2'}"/>`,
       text(x(tick), bottom + 15, `${tick}x`, 'text-anchor="middle"'),
     ]),
-    ...works.map((work, index) => text(LABEL_WIDTH - 10, top + index * pitch + pitch / 2 - 1, work, 'text-anchor="end"')),
+    ...works.map((work, index) =>
+      text(LABEL_WIDTH - 10, top + index * pitch + pitch / 2 - 1, work, 'text-anchor="end"'),
+    ),
     ...compared.flatMap((result) => {
       const series = servers.indexOf(result.server);
       const y = top + works.indexOf(result.work) * pitch + series * BAR;

@@ -6,9 +6,11 @@ export const SEED_SERVER_ID = 1;
 const TABLES = 4;
 const TABLE_ROWS = 1000;
 
-const digits = (groups: number) => Array.from({ length: groups }, () => String(randomInt(1e11)).padStart(11, '0')).join('-');
+const digits = (groups: number) =>
+  Array.from({ length: groups }, () => String(randomInt(1e11)).padStart(11, '0')).join('-');
 const row = (id: number) => `(${id}, ${randomInt(1e6)}, '${digits(10)}', '${digits(5)}')`;
-const times = <T>(count: number, make: (index: number) => T) => Array.from({ length: count }, (_, index) => make(index));
+const times = <T>(count: number, make: (index: number) => T) =>
+  Array.from({ length: count }, (_, index) => make(index));
 
 /** The writes of sysbench's oltp_write_only. */
 function oltpTransaction(): string {
@@ -23,7 +25,8 @@ DELETE FROM ${table} WHERE id = ${id}; INSERT INTO ${table} VALUES ${row(id)}; C
 const SHAPES = {
   oltp: () => times(1500, oltpTransaction),
   tiny: () => times(500, (id) => `INSERT INTO shop.counters VALUES (${id})`),
-  bulk: () => times(4, (batch) => `INSERT INTO shop.t0 VALUES ${times(1000, (id) => row((batch + 1) * TABLE_ROWS + id)).join()}`),
+  bulk: () =>
+    times(4, (batch) => `INSERT INTO shop.t0 VALUES ${times(1000, (id) => row((batch + 1) * TABLE_ROWS + id)).join()}`),
   blob: () => [`INSERT INTO shop.blobs VALUES (REPEAT('${randomBytes(500_000).toString('hex')}', 20))`],
   statement: () => ["SET binlog_format = 'STATEMENT'", ...times(300, oltpTransaction)],
 };
@@ -38,7 +41,11 @@ export interface Recording {
 
 async function record(kind: ServerKind): Promise<Record<Shape, Recording>> {
   const server = await startServer(kind, { serverId: SEED_SERVER_ID });
-  await server.run('CREATE DATABASE shop', 'CREATE TABLE shop.counters (id INT PRIMARY KEY)', 'CREATE TABLE shop.blobs (v LONGBLOB)');
+  await server.run(
+    'CREATE DATABASE shop',
+    'CREATE TABLE shop.counters (id INT PRIMARY KEY)',
+    'CREATE TABLE shop.blobs (v LONGBLOB)',
+  );
   for (let table = 0; table < TABLES; table++) {
     await server.run(
       `CREATE TABLE shop.t${table} (id INT PRIMARY KEY, k INT, c CHAR(120), pad CHAR(60), KEY (k))`,

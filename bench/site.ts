@@ -1,4 +1,12 @@
-import { createTable, type Relay, type RelayOptions, type Server, type ServerKind, startRelay, startServer } from '../test/support/index.ts';
+import {
+  createTable,
+  type Relay,
+  type RelayOptions,
+  type Server,
+  type ServerKind,
+  startRelay,
+  startServer,
+} from '../test/support/index.ts';
 import { History, type HistoryOptions } from './history.ts';
 import { MB } from './measure.ts';
 import { recordingOf, SEED_SERVER_ID, type Shape } from './shapes.ts';
@@ -21,7 +29,11 @@ export async function startFilledRelay(master: Server, options: RelayOptions = {
 }
 
 /** A master with binlogs of one shape, and a relay with default settings that has them all. */
-export async function startSite(kind: ServerKind, shape: Shape, options: Partial<HistoryOptions> & { bytes: number }): Promise<Site> {
+export async function startSite(
+  kind: ServerKind,
+  shape: Shape,
+  options: Partial<HistoryOptions> & { bytes: number },
+): Promise<Site> {
   const history = new History(kind, await recordingOf(kind, shape), { fileBytes: 16 * MB, origins: 1, ...options });
   const master = await startServer(kind, {
     serverId: SEED_SERVER_ID,

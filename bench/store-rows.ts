@@ -71,8 +71,17 @@ function storeRow(name: string, gigabytes: number, files: number): BenchRow {
       const bytes = gigabytes * GB * scale;
       const site = await startSite(kind, 'bulk', { bytes, fileBytes: Math.ceil(bytes / files) });
       const store = `${(site.history.bytes / GB).toPrecision(2)} GB in ${(await site.relay.binaryLogs()).length - 1} files`;
-      const result = (work: string, relay: number, limit?: number): Result => ({ work: `${store}: ${work}`, unit: 'ms', better: 'lower', relay, limit });
-      const results = [result('start', await startMilliseconds(site.relay, rounds), 1000), result('GTID look-up', await lookUpMilliseconds(site), 10)];
+      const result = (work: string, relay: number, limit?: number): Result => ({
+        work: `${store}: ${work}`,
+        unit: 'ms',
+        better: 'lower',
+        relay,
+        limit,
+      });
+      const results = [
+        result('start', await startMilliseconds(site.relay, rounds), 1000),
+        result('GTID look-up', await lookUpMilliseconds(site), 10),
+      ];
       for (const [call, make] of Object.entries(calls(site))) {
         results.push(result(call, await medianMilliseconds(call.startsWith('binrelay') ? 1 : 5, make)));
       }

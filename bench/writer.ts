@@ -12,7 +12,9 @@ export interface WriteOrder {
 const CONNECTIONS = 8;
 
 async function write({ port, perSecond, seconds }: WriteOrder): Promise<number> {
-  const connections = await Promise.all(Array.from({ length: CONNECTIONS }, () => RawConnection.open({ port }, { login: ADMIN })));
+  const connections = await Promise.all(
+    Array.from({ length: CONNECTIONS }, () => RawConnection.open({ port }, { login: ADMIN })),
+  );
   const start = performance.now();
   const end = start + seconds * 1000;
   let commits = 0;

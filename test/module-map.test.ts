@@ -13,7 +13,7 @@ const MAY_IMPORT: Record<string, string[]> = {
   binlog: [],
   sql: [],
   rules: ['binlog', 'sql'],
-  log: ['binlog', 'sql'],
+  log: ['binlog'],
   client: ['wire', 'binlog'],
   upstream: ['wire', 'client', 'log', 'binlog'],
   downstream: ['wire', 'binlog', 'sql', 'rules', 'log', 'client'],

@@ -77,6 +77,7 @@ export class Upstream {
 
   async stop(): Promise<void> {
     this.#isStopped = true;
+    await this.#link?.signOff();
     await this.#suspend();
     await this.#switching;
     this.#state = 'stopped';

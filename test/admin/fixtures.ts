@@ -48,6 +48,8 @@ export function relayStatus(readers = [reader(1)]): Required<RelayStatus> {
       serverUuid: null,
       version: '8.4.2',
       isRelay: false,
+      chain: [],
+      reachesMaster: true,
       tls: true,
       compressed: false,
       semiSync: 'active',
