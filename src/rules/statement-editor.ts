@@ -1,5 +1,6 @@
 import { charsetOf } from '../binlog/rows/charsets.ts';
 import type { Span } from '../sql/ddl/types.ts';
+import { quoteIdentifier } from '../sql/quote.ts';
 import { CannotFilter } from './errors.ts';
 import type { LoggedStatement } from './types.ts';
 
@@ -37,7 +38,7 @@ export class StatementEditor {
   }
 
   replaceName(span: Span, ...parts: string[]): void {
-    const name = parts.map((part) => `\`${part.replaceAll('`', '``')}\``).join('.');
+    const name = parts.map(quoteIdentifier).join('.');
     if (NOT_ASCII.test(name) && !this.#isUtf8) throw this.#wrongCharset();
     this.replace(span, Buffer.from(name).toString('latin1'));
   }

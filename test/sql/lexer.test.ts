@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { SqlSyntaxError } from '../../src/sql/errors.ts';
 import { type LexerOptions, parseServerVersion, tokenize } from '../../src/sql/lexer.ts';
 import { like } from '../../src/sql/like.ts';
-import { quoteIdentifier, quoteString } from '../../src/sql/quote.ts';
+import { quoteIdentifier } from '../../src/sql/quote.ts';
 import { sqlSoup } from './soup.ts';
 
 const tokens = (sql: string, options?: LexerOptions) =>
@@ -67,6 +67,8 @@ test('any text gives tokens in order, or a syntax error', () => {
 });
 
 test('quoted text reads back as one token with the same value', () => {
+  const quoteString = (value: string) =>
+    `'${value.replace(/[\\']/g, '$&$&').replaceAll('\n', '\\n').replaceAll('\r', '\\r').replaceAll('\0', '\\0')}'`;
   const text = fc.string({ unit: fc.constantFrom(...'\'"`\\%_\n\r\0\x1an;-/*é'.split('')) });
   fc.assert(
     fc.property(text, (value) => {
