@@ -20,11 +20,10 @@ import {
   showCreate,
   whyNotTransactional,
 } from './server/tables.ts';
-import { objectKey } from './source/snapshots.ts';
 import type { CopyProgress, SyncJobStatus } from './status.ts';
 import type { CopyRecord } from './target/state.ts';
 import type { Target } from './target/target.ts';
-import { nameOf, type TableName } from './values/cells.ts';
+import { nameOf, tableKey, type TableName } from './values/cells.ts';
 import { quoteTable } from './values/literals.ts';
 
 /** Writers queue behind a waiting LOCK TABLES, so it soon gives up, and the job tries again. */
@@ -59,12 +58,12 @@ export async function listPassing(
 
 /** Tables joined by foreign keys share a snapshot: between two, a cascade would be lost or a parent missing. */
 function groupByForeignKeys(tables: readonly TableName[], keys: readonly [TableName, TableName][]): TableName[][] {
-  const groups = new Map(tables.map((table) => [objectKey(table), [table]]));
+  const groups = new Map(tables.map((table) => [tableKey(table), [table]]));
   for (const [child, parent] of keys) {
-    const [one, other] = [groups.get(objectKey(child)), groups.get(objectKey(parent))];
+    const [one, other] = [groups.get(tableKey(child)), groups.get(tableKey(parent))];
     if (!one || !other || one === other) continue;
     other.push(...one);
-    for (const table of one) groups.set(objectKey(table), other);
+    for (const table of one) groups.set(tableKey(table), other);
   }
   return [...new Set(groups.values())];
 }
@@ -81,7 +80,7 @@ export class FirstCopy {
 
   async run(): Promise<void> {
     const { reader, locker, target, mapper, status } = this.#context;
-    for (const record of await target.state.readCopies()) this.#records.set(objectKey(record), record);
+    for (const record of await target.state.readCopies()) this.#records.set(tableKey(record), record);
     await reader.run([
       `SET lock_wait_timeout=${LOCK_WAIT_SECONDS}`,
       'SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ',
@@ -95,11 +94,11 @@ export class FirstCopy {
     for (;;) {
       const { databases, tables } = await listPassing(reader, mapper);
       for (const database of databases)
-        if (!this.#records.has(objectKey({ database }))) await this.#copyDatabase(database);
-      const waiting = tables.filter((table) => !this.#records.get(objectKey(table))?.snapshot);
-      const listed = new Set(waiting.map(objectKey));
+        if (!this.#records.has(tableKey({ database }))) await this.#copyDatabase(database);
+      const waiting = tables.filter((table) => !this.#records.get(tableKey(table))?.snapshot);
+      const listed = new Set(waiting.map(tableKey));
       const abandoned = [...this.#records.values()].flatMap(({ database, table, snapshot }) =>
-        table === undefined || snapshot || listed.has(objectKey({ database, table })) ? [] : [{ database, table }],
+        table === undefined || snapshot || listed.has(tableKey({ database, table })) ? [] : [{ database, table }],
       );
       if (waiting.length + abandoned.length === 0) break;
       Object.assign(this.#progress, {
@@ -165,7 +164,7 @@ export class FirstCopy {
   async #clearTarget(source: TableName): Promise<boolean> {
     const { target, mapper } = this.#context;
     const name = mapper.name(source) ?? source;
-    const earlier = this.#records.get(objectKey(source));
+    const earlier = this.#records.get(tableKey(source));
     if (!(await showCreate(target.session, name.database, name.table))) return false;
     if (earlier) {
       await target.ddl.run(this.#statement(`${earlier.premade ? 'TRUNCATE' : 'DROP'} TABLE ${quoteTable(name)}`, ''));
@@ -235,6 +234,6 @@ export class FirstCopy {
 
   async #record(records: CopyRecord[]): Promise<void> {
     await this.#context.target.state.writeCopies(records);
-    for (const record of records) this.#records.set(objectKey(record), record);
+    for (const record of records) this.#records.set(tableKey(record), record);
   }
 }

@@ -1,8 +1,7 @@
 import { comparePositions, type Position } from '../../binlog/position.ts';
 import type { ObjectName } from '../change.ts';
 import type { CopyRecord } from '../target/state.ts';
-
-export const objectKey = ({ database, table = '' }: ObjectName): string => `${database}\0${table}`;
+import { tableKey } from '../values/cells.ts';
 
 /** Where in the binlog each table's first copy was taken. */
 export class Snapshots {
@@ -12,7 +11,7 @@ export class Snapshots {
   constructor(records: readonly CopyRecord[]) {
     for (const record of records) {
       if (!record.snapshot) continue;
-      this.#positions.set(objectKey(record), record.snapshot);
+      this.#positions.set(tableKey(record), record.snapshot);
       if (!this.#latest || comparePositions(record.snapshot, this.#latest) > 0) this.#latest = record.snapshot;
     }
   }
@@ -20,7 +19,7 @@ export class Snapshots {
   /** Whether the copy of the object already holds the transaction that begins at `start`. */
   cover(object: ObjectName, start: Position): boolean {
     if (!this.#latest || !(comparePositions(start, this.#latest) < 0)) return false;
-    const snapshot = this.#positions.get(objectKey(object));
+    const snapshot = this.#positions.get(tableKey(object));
     return snapshot !== undefined && comparePositions(start, snapshot) < 0;
   }
 }

@@ -10,8 +10,7 @@ import type { DdlStatement, DdlStep } from '../change.ts';
 import { isRejection, SyncError } from '../errors.ts';
 import { type Session, STRICT_MODE } from '../server/session.ts';
 import { showCreate } from '../server/tables.ts';
-import { objectKey } from '../source/snapshots.ts';
-import { isUtf8 } from '../values/cells.ts';
+import { isUtf8, tableKey } from '../values/cells.ts';
 import { bytesLiteral } from '../values/literals.ts';
 import type { Choice, Journal, StateStore } from './state.ts';
 
@@ -169,7 +168,7 @@ export class DdlRunner {
   async #countExisting({ objects }: DdlStatement): Promise<number> {
     const existing = new Set<string>();
     for (const object of objects) {
-      if (await showCreate(this.#session, object.database, object.table)) existing.add(objectKey(object));
+      if (await showCreate(this.#session, object.database, object.table)) existing.add(tableKey(object));
     }
     return existing.size;
   }

@@ -29,8 +29,9 @@ export interface Shape extends TableName {
 
 export const nameOf = ({ database, table }: TableName): string => `${database}.${table}`;
 
-/** For maps: unlike `nameOf`, it cannot be confused by a dot in a name. */
-export const tableKey = ({ database, table }: TableName): string => `${database}\0${table}`;
+/** For maps: unlike `nameOf`, it cannot be confused by a dot in a name. Without a table, it is the database's key. */
+export const tableKey = ({ database, table = '' }: { database: string; table?: string }): string =>
+  `${database}\0${table}`;
 
 export function isJson(cell: Cell): cell is JsonValue {
   return typeof cell === 'object' && cell !== null && !Buffer.isBuffer(cell);
