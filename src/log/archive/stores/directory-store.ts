@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type FileHandle, link, mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { localDisk } from '../../disk.ts';
 import { ArchiveError, damaged, missing } from '../errors.ts';
 import { poolThreads } from '../pool-threads.ts';
 import { type ByteRange, type ObjectInfo, type ObjectStore, roomFor } from './object-store.ts';
@@ -81,14 +82,14 @@ export class DirectoryStore implements ObjectStore {
     // The root is never created: if it is a mount that has gone, files would silently land on the local disk.
     await this.#requireRoot();
     for (const folder of [dirname(temporary), dirname(path)]) {
-      await this.#call(() => mkdir(folder, 0o700).then(() => syncDirectory(this.#root)), 'EEXIST');
+      await this.#call(() => mkdir(folder, 0o700).then(() => localDisk.syncDirectory(this.#root)), 'EEXIST');
     }
     const file = (await this.#call(() => open(temporary, 'wx', 0o600))) as FileHandle;
     try {
       for await (const chunk of body) await this.#call(() => file.writeFile(chunk));
       await this.#call(() => file.sync());
       const published = await this.#call(() => publish(temporary, path).then(() => true), 'EEXIST');
-      await this.#call(() => syncDirectory(dirname(path)));
+      await this.#call(() => localDisk.syncDirectory(dirname(path)));
       return published ?? false;
     } finally {
       await poolThreads.run(() => file.close().then(() => rm(temporary, { force: true })));
@@ -128,9 +129,4 @@ async function readRange(path: string, range: ByteRange): Promise<Buffer> {
   } finally {
     await file.close();
   }
-}
-
-async function syncDirectory(path: string): Promise<void> {
-  const directory = await open(path);
-  await directory.sync().finally(() => directory.close());
 }
