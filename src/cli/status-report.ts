@@ -1,4 +1,5 @@
 import type { RelayStatus, Status, SyncStatus } from '../admin/status.ts';
+import { formatPosition, type Position } from '../binlog/position.ts';
 import { hostAndPort } from '../client/source-url.ts';
 import type { ReaderStatus } from '../downstream/dump/status.ts';
 import type { SyncJobStatus } from '../sync/status.ts';
@@ -7,8 +8,7 @@ import { describeProgress } from './progress.ts';
 
 type Row = string[];
 
-const place = (position: { file: string; offset: number } | null): string =>
-  position ? `${position.file}:${position.offset}` : '-';
+const place = (position: Position | null): string => (position ? formatPosition(position) : '-');
 const seconds = (amount: number | null): string => (amount === null ? '-' : formatDuration(amount * 1000));
 const phrase = (...parts: unknown[]): string => parts.filter(Boolean).join(', ');
 const rowIf = (label: string, text: string | null | undefined): Row[] => (text ? [[label, text]] : []);

@@ -1,3 +1,4 @@
+import { formatPosition } from '../../binlog/position.ts';
 import { rulesFrom } from '../../config/consistency.ts';
 import type { Config } from '../../config/schema.ts';
 import { AccountRules, type NamedRules } from '../../downstream/view/account-rules.ts';
@@ -62,7 +63,7 @@ async function previewFindings(log: Log, view: NamedRules): Promise<Finding[]> {
     );
   }
   for (const { gtid, position, reason } of refusals) {
-    add('fail', `stops a reader at ${gtid && `${gtid}, `}${position.file}:${position.offset}: ${reason}`);
+    add('fail', `stops a reader at ${gtid && `${gtid}, `}${formatPosition(position)}: ${reason}`);
   }
   if (refusalCount > refusals.length)
     add('fail', `and at ${plural(refusalCount - refusals.length, 'later transaction')}`);

@@ -1,3 +1,4 @@
+import { formatPosition } from '../../binlog/position.ts';
 import { ConfigError } from '../../config/config-error.ts';
 import type { Config } from '../../config/schema.ts';
 import { type ArchiveReport, verifyArchive } from '../../log/archive/upkeep.ts';
@@ -58,9 +59,11 @@ function listProblems({ log, archive, source }: Verification): string[] {
   return [
     ...log.problems.map(
       ({ timeline, file, offset, message, remedy }) =>
-        `${file}:${offset} (timeline ${timeline}): ${message}\n  ${remedy}`,
+        `${formatPosition({ file, offset })} (timeline ${timeline}): ${message}\n  ${remedy}`,
     ),
     ...(archive?.problems ?? []),
-    ...(source?.differences ?? []).map(({ file, offset, message }) => `${file}:${offset}: ${message}`),
+    ...(source?.differences ?? []).map(
+      ({ file, offset, message }) => `${formatPosition({ file, offset })}: ${message}`,
+    ),
   ];
 }

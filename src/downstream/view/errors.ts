@@ -1,5 +1,5 @@
 import { DumpRefused } from '../../binlog/gtid-filter.ts';
-import type { Position } from '../../binlog/position.ts';
+import { formatPosition, type Position } from '../../binlog/position.ts';
 
 /** A transaction that a view cannot filter. Like any refusal, it stops the reader with error 1236. */
 export class TransactionRefused extends DumpRefused {
@@ -10,7 +10,7 @@ export class TransactionRefused extends DumpRefused {
 
   constructor(view: string, gtid: string, position: Position, reason: string) {
     super(
-      `The view "${view}" cannot filter transaction ${gtid && `${gtid} `}at ${position.file}:${position.offset}: ` +
+      `The view "${view}" cannot filter transaction ${gtid && `${gtid} `}at ${formatPosition(position)}: ` +
         `${reason}. Make its change on the reader by hand, if it needs it, and start the reader after it.`,
     );
     this.gtid = gtid;

@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { eventType } from '../../binlog/event.ts';
 import { DumpRefused } from '../../binlog/gtid-filter.ts';
 import { opensTransaction } from '../../binlog/groups.ts';
+import { formatPosition } from '../../binlog/position.ts';
 import { startsWithEvent } from '../../log/block.ts';
 import type { Log } from '../../log/log.ts';
 import type { LogFile } from '../../log/log-file.ts';
@@ -130,7 +131,7 @@ export class ViewReader implements ViewOfDump {
     const state = await scan(this.#view, file, start!, offset);
     if (state.refused) {
       throw new DumpRefused(
-        `${file.name}:${offset} is inside a transaction that the view "${this.#view.name}" cannot filter. Start after it.`,
+        `${formatPosition({ file: file.name, offset })} is inside a transaction that the view "${this.#view.name}" cannot filter. Start after it.`,
       );
     }
     return state;

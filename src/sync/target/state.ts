@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { comparePositions, type Position } from '../../binlog/position.ts';
+import { comparePositions, formatPosition, type Position } from '../../binlog/position.ts';
 import { quoteIdentifier } from '../../sql/quote.ts';
 import { CONFLICTS_TABLE, COPIES_TABLE, decodeState, encodeState, JOBS_TABLE } from '../bookkeeping.ts';
 import type { Checkpoint, ObjectName } from '../change.ts';
@@ -159,7 +159,7 @@ export class StateStore {
   }
 
   async recordConflict({ at, table, kept, details, report }: ConflictRecord): Promise<void> {
-    const texts = [this.#job.name, `${at.file}:${at.offset}`, table, kept, details.join('\n')].map(textLiteral);
+    const texts = [this.#job.name, formatPosition(at), table, kept, details.join('\n')].map(textLiteral);
     await this.#session.run([
       `INSERT INTO ${this.#table(CONFLICTS_TABLE)} (at,marker,job,source_position,table_name,kept,details,report) ` +
         `VALUES (UTC_TIMESTAMP(6),${this.#marker},${texts.join()},${report})`,
