@@ -10,6 +10,7 @@ import { passOn } from './passthrough/pass-on.ts';
 import { PassThrough, type PassThroughSource } from './passthrough/pass-through.ts';
 import type { ConnectionEntry, QueryClient, QueryContext } from './queries/query-context.ts';
 import { QuerySession } from './queries/query-session.ts';
+import { OK } from './queries/tables.ts';
 import { sendReply } from './send-reply.ts';
 
 export interface SessionServices {
@@ -18,7 +19,6 @@ export interface SessionServices {
   source: PassThroughSource;
 }
 
-const OK: Reply = { kind: 'ok' };
 const DEFAULT_WRITE_TIMEOUT_SECONDS = 60;
 const MULTI_STATEMENTS_OFF = 1;
 const CANNOT_PREPARE =

@@ -18,7 +18,8 @@ import { BinlogState, type DomainGtid, parseGtidList, parseReplicaPosition } fro
 import { ConnectStateFilter } from './gtid-filter.ts';
 
 const SEND_ANNOTATE_ROWS = 0x02;
-const STANDALONE = 0x01;
+/** Among a Gtid event's flags: no COMMIT ends its group. */
+export const STANDALONE = 0x01;
 /** The capability from which a master sends its events as stored instead of rewriting them. */
 const GTID_CAPABILITY = 4;
 /** A reader's position is parsed in one turn of the event loop. This is 3,000 domains with the longest numbers. */

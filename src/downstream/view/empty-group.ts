@@ -1,5 +1,6 @@
 import type { ChecksumLength } from '../../binlog/checksum.ts';
 import { EVENT_HEADER_LENGTH, eventLogPos, LOG_POS_AT } from '../../binlog/event.ts';
+import { STANDALONE } from '../../binlog/mariadb/flavor.ts';
 import type { Output } from './output.ts';
 import { markAsFrame, QUERY_PREFIX_LENGTH, queryTail } from './rewrite-query.ts';
 
@@ -8,7 +9,6 @@ const COMMIT = queryTail(Buffer.from('COMMIT'));
 
 // MariaDB's GTID: sequence (8) | domain (4) | flags (1) | [commit id (8)] | more, or zeros up to 19 bytes
 const GTID_FLAGS_AT = EVENT_HEADER_LENGTH + 12;
-const STANDALONE = 0x01;
 const HAS_COMMIT_ID = 0x02;
 const DDL = 0x20;
 
