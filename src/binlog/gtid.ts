@@ -19,7 +19,7 @@ export class Gtid {
   }
 }
 
-export function joinHalves(high: number, low: number): bigint {
+function joinHalves(high: number, low: number): bigint {
   return (BigInt(high) << 32n) | BigInt(low);
 }
 

@@ -32,7 +32,7 @@ const LISTEN_PROBLEMS: Readonly<Record<string, string>> = {
   ENOTFOUND: 'no such host. Give an address of this machine with --listen',
 };
 
-export class ListenError extends Error {
+class ListenError extends Error {
   readonly code = 'LISTEN_FAILED';
 }
 

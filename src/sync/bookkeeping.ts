@@ -10,7 +10,7 @@ import { parseJson } from './values/json.ts';
 export const JOBS_TABLE = 'binrelay_jobs';
 export const COPIES_TABLE = 'binrelay_copies';
 export const CONFLICTS_TABLE = 'binrelay_conflicts';
-export const STATE_VERSION = 1;
+const STATE_VERSION = 1;
 
 /** Known by name alone, in any database, so that jobs with different settings still know each other's. */
 export function isBookkeeping(table: string | undefined): boolean {

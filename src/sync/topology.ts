@@ -10,7 +10,7 @@ const siteOf = (address: SourceAddress): string =>
 const invalid = (problem: string): SyncError => new SyncError('SYNC_CONFIG_INVALID', problem);
 
 /** The job that runs the same pair in the other direction. */
-export function partnerOf(job: SyncJobOptions, jobs: readonly SyncJobOptions[]): SyncJobOptions | undefined {
+function partnerOf(job: SyncJobOptions, jobs: readonly SyncJobOptions[]): SyncJobOptions | undefined {
   return jobs.find((other) => other !== job && other.marker === job.marker);
 }
 

@@ -17,7 +17,7 @@ export function createNonce(): Buffer {
 }
 
 /** What a client that knows the password answers to the nonce. */
-export function authToken(plugin: AuthPlugin, password: string, nonce: Buffer): Buffer {
+function authToken(plugin: AuthPlugin, password: string, nonce: Buffer): Buffer {
   if (password === '') return Buffer.alloc(0);
   const algorithm = plugin === NATIVE_PASSWORD ? 'sha1' : 'sha256';
   const hashed = digest(algorithm, password);

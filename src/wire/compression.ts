@@ -6,7 +6,7 @@ export type Compression = 'none' | 'zlib' | 'zstd';
 export type Algorithm = Exclude<Compression, 'none'>;
 
 /** Frame: stored length (3) | sequence id (1) | original length, or 0 if not compressed (3) | packets */
-export const FRAME_HEADER_LENGTH = 7;
+const FRAME_HEADER_LENGTH = 7;
 export const MAX_FRAME_CONTENT = 0xffffff;
 
 /** Less than this is not worth a trip to another thread. */

@@ -10,7 +10,7 @@ import { decodeValue } from './values.ts';
 export const PARTIAL_JSON_OPTION = 1;
 
 /** Stands in `ImageCursor.starts` for a cell that has no bytes. */
-export const NULL_CELL = -1;
+const NULL_CELL = -1;
 export const ABSENT_CELL = -2;
 
 /**

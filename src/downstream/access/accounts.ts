@@ -5,7 +5,7 @@ import type { LoginFailureReason } from '../status.ts';
 import { AccessSettingsError } from './access-error.ts';
 import { AddressRanges } from './address-ranges.ts';
 
-export const TLS_DEMANDS = ['optional', 'required', 'certificate'] as const;
+const TLS_DEMANDS = ['optional', 'required', 'certificate'] as const;
 
 export interface Account {
   user: string;

@@ -8,7 +8,7 @@ type Present = NonNullable<SqlValue>;
 const LEADING_NUMBER = /^[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?/i;
 
 /** As SQL does it: text counts as the number that it starts with, or as 0. */
-export function toNumeric(value: Present): Numeric {
+function toNumeric(value: Present): Numeric {
   if (typeof value !== 'string') return value;
   const digits = LEADING_NUMBER.exec(value.trimStart())?.[0] ?? '0';
   return /^[-+]?\d{1,20}$/.test(digits) ? BigInt(digits) : Number(digits);

@@ -3,7 +3,7 @@ import { errors } from './errors.ts';
 
 export const MAX_USER_VARIABLES = 256;
 /** In characters, for all values of a connection together: room for a start and an end state of the longest kind. */
-export const MAX_USER_VARIABLES_LENGTH = 2 * 1024 * 1024;
+const MAX_USER_VARIABLES_LENGTH = 2 * 1024 * 1024;
 const MAX_NAME_LENGTH = 64;
 
 /** A connection's `@name` variables. */

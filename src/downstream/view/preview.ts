@@ -16,7 +16,7 @@ import type { TablePlan } from './table-plans.ts';
 import { type FilterObserver, View } from './view.ts';
 
 /** A preview reads the newest files on disk, until it has read this much. */
-export const PREVIEW_BYTES: number = 1024 ** 3;
+const PREVIEW_BYTES: number = 1024 ** 3;
 const LISTED_REFUSALS = 5;
 
 export interface TableTally {

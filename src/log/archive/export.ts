@@ -24,7 +24,7 @@ export interface ExportedFile {
   stopPosition: number;
 }
 
-export class ExportError extends Error {
+class ExportError extends Error {
   readonly code = 'EXPORT_REFUSED';
 }
 
