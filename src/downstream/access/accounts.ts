@@ -5,8 +5,6 @@ import type { LoginFailureReason } from '../status.ts';
 import { AccessSettingsError } from './access-error.ts';
 import { AddressRanges } from './address-ranges.ts';
 
-const TLS_DEMANDS = ['optional', 'required', 'certificate'] as const;
-
 export interface Account {
   user: string;
   password: string;
@@ -15,7 +13,7 @@ export interface Account {
   /** Address ranges that it may log in from; any address when left out. */
   hosts?: readonly string[];
   /** `certificate` demands a client certificate signed by the listener's CA. */
-  tls?: (typeof TLS_DEMANDS)[number];
+  tls?: 'optional' | 'required' | 'certificate';
   /** The common name that the client certificate must have. Implies `certificate`. */
   certificateName?: string;
   /** The name of the rule set through which it sees the log. */
