@@ -111,6 +111,8 @@ test.each(plugins)(
     expect((await relay.status()).source.semiSync).toBe('active');
 
     await relay.restart();
+    // Until the new dump replaces it, the master still counts the closed one, and would log a write to it.
+    await until(async () => (await relay.status()).source.state === 'streaming');
     await assertAcknowledged(master, 3, () => insertRows(master, 3));
 
     await master.query(`SET GLOBAL rpl_semi_sync_${role}_enabled = 0`);

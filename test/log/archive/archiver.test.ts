@@ -22,7 +22,8 @@ const s3Place = () => ({
 
 async function spoil(store, key) {
   const bytes = await store.get(key);
-  bytes[bytes.length >> 1] ^= 1;
+  // One bit is not enough: a match at another distance can inflate to the same bytes.
+  for (let at = 0; at < 16; at++) bytes[(bytes.length >> 1) + at] ^= 0x55;
   await store.replace(key, bytes);
 }
 
