@@ -49,6 +49,8 @@ export interface Flavor extends ReplicaStatements {
   readonly stateVariable: string;
   /** The global variable with the GTIDs that the server has but its binlog lacks, if the flavour has one. */
   readonly purgedVariable: string | undefined;
+  /** The global variable that shows what a replica has applied beyond what `stateVariable` shows, if one is needed. */
+  readonly restoredVariable: string | undefined;
   /** The error that an evicted duplicate gets. */
   readonly evictionErrno: number;
 

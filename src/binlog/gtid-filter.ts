@@ -1,4 +1,4 @@
-import type { Gtid, GtidState } from './gtid.ts';
+import type { Gtid, GtidState, Origin } from './gtid.ts';
 
 /** A dump that can never be served. The reader gets error 1236 with this message. */
 export class DumpRefused extends Error {
@@ -29,8 +29,12 @@ export interface GtidFilter {
 
   /** Whether the reader needs nothing from before a point whose state is `state`. */
   covers(state: GtidState): boolean;
-  /** `masters`: the uuids of the servers whose binlogs the log mirrors or mirrored. */
-  unknownTo(log: GtidState, masters: readonly string[]): UnknownGtids | undefined;
+  /** Whether `covers` notices when transactions between the reader and that point are missing from the binlog. */
+  readonly seesHoles: boolean;
+  /** `masters`: the servers whose binlogs the log mirrors or mirrored. */
+  unknownTo(log: GtidState, masters: readonly Origin[]): UnknownGtids | undefined;
+  /** The reader's GTIDs that the log went past without, before `master` came back at `state` and hid that. */
+  strandedAt(state: GtidState, master: Origin): string;
   /** The refusal for a reader that does not cover the start of the oldest file. */
   purgedMessage(oldest: GtidState): string;
 

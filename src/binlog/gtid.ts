@@ -39,6 +39,17 @@ export function excerpt(text: string, limit = 60): string {
   return JSON.stringify(text.length > limit ? `${text.slice(0, limit)}…` : text);
 }
 
+/** The server whose binlog a timeline mirrors, however many relays lie between. */
+export interface Origin {
+  serverId: number;
+  /** MariaDB has none. */
+  uuid: string | null;
+}
+
+export function sameOrigin(a: Origin, b: Origin): boolean {
+  return a.uuid === null ? b.uuid === null && a.serverId === b.serverId : a.uuid === b.uuid;
+}
+
 /**
  * The transactions that a log holds up to some point: a GTID set in MySQL, the last GTID of each domain and server in
  * MariaDB. Arguments must be of the same flavour.
@@ -77,6 +88,13 @@ export abstract class GtidState {
   abstract union(other: GtidState): GtidState;
   /** What this has and `other` lacks. */
   abstract subtract(other: GtidState): GtidState;
+  /** The part that these servers issued. */
+  abstract issuedBy(servers: readonly Origin[]): GtidState;
+  /**
+   * What a server has from a backup, and so in no binlog. `logged` is its binlog's state and `reported` its
+   * `Flavor.restoredVariable`; this is the history that it is a replica of.
+   */
+  abstract restoredOn(logged: GtidState, reported: GtidState): GtidState;
   /** Lossless: `Flavor.parseState` reads it back. */
   abstract toString(): string;
   /** What a replica at this point would report: the set itself, or the last GTID of each domain. */

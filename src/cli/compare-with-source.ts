@@ -1,3 +1,4 @@
+import { sameOrigin } from '../binlog/gtid.ts';
 import { FIRST_EVENT_OFFSET } from '../binlog/event.ts';
 import { describeAddress } from '../client/source-url.ts';
 import type { Config } from '../config/schema.ts';
@@ -7,7 +8,7 @@ import type { LogFile } from '../log/log-file.ts';
 import { explainDumpFailure, UpstreamError } from '../upstream/errors.ts';
 import { Overlap } from '../upstream/overlap.ts';
 import { sideDump } from '../upstream/side-dump.ts';
-import { type Dial, SourceServer, sameOrigin } from '../upstream/source-server.ts';
+import { type Dial, SourceServer } from '../upstream/source-server.ts';
 import { sideDial, sourcesInUse } from './side-dial.ts';
 
 export interface SourceComparison {

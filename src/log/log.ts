@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import type { Flavor } from '../binlog/flavor.ts';
 import { flavors } from '../binlog/flavors.ts';
-import type { GtidState } from '../binlog/gtid.ts';
+import { type GtidState, type Origin, sameOrigin } from '../binlog/gtid.ts';
 import { type Position, parseFileName } from '../binlog/position.ts';
 import type { LogContext, LogHooks } from './context.ts';
 import { type Disk, localDisk, unlessMissing } from './disk.ts';
@@ -173,6 +173,11 @@ export class Log extends EventEmitter<LogEvents> {
 
   timelineAfter(timeline: Timeline): Timeline | undefined {
     return this.timelines[this.timelines.indexOf(timeline) + 1];
+  }
+
+  /** The last time before `timeline` that this server was the master. */
+  formerTimeline(server: Origin, timeline: Timeline): Timeline | undefined {
+    return this.timelines.findLast(({ number, origin }) => number < timeline.number && sameOrigin(origin, server));
   }
 
   /** Every file, oldest first. */

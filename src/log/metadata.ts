@@ -1,5 +1,6 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import type { FlavorName } from '../binlog/flavor.ts';
+import type { Origin } from '../binlog/gtid.ts';
 import type { Position } from '../binlog/position.ts';
 import { type Disk, readWhole, replaceFile } from './disk.ts';
 import { StoreError, WriteFailed } from './errors.ts';
@@ -30,13 +31,6 @@ export interface RelayRecord extends RelayIdentity {
   tlsAddresses?: string[];
   /** The last `switch-source`, with the configured addresses that it replaced. */
   switched?: { from: string[]; to: object } | undefined;
-}
-
-/** The server whose binlog a timeline mirrors, however many relays lie between. */
-export interface Origin {
-  serverId: number;
-  /** MariaDB has none. */
-  uuid: string | null;
 }
 
 /** How a timeline continues the one before it. */

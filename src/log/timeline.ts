@@ -1,14 +1,14 @@
 import { dirname, join } from 'node:path';
 import type { Flavor } from '../binlog/flavor.ts';
 import { flavors } from '../binlog/flavors.ts';
-import type { GtidState } from '../binlog/gtid.ts';
+import type { GtidState, Origin } from '../binlog/gtid.ts';
 import { type Position, parseFileName } from '../binlog/position.ts';
 import { withFile } from './disk.ts';
 import { WriteFailed } from './errors.ts';
 import { FileWriter, type WriterPlace } from './file-writer.ts';
 import { type FileSummary, indexPath, nameOfIndexed, readSummary } from './index-file.ts';
 import { LogFile } from './log-file.ts';
-import { type Handover, type Origin, RecordFile, readRecord, type TimelineRecord } from './metadata.ts';
+import { type Handover, RecordFile, readRecord, type TimelineRecord } from './metadata.ts';
 import { recoverFile } from './recovery.ts';
 import { buildIndex, scannerFrom } from './scan-file.ts';
 
@@ -94,7 +94,10 @@ export class Timeline {
   /** All that a reader has at the end of this timeline, which first repeats transactions of the one before. */
   get executed(): GtidState {
     const { handover, unlogged } = this.record.value;
-    const state = handover ? this.flavor.parseState(handover.state).union(this.endState) : this.endState;
+    // Once the binlog has repeated all of that, its own order says which GTID of a domain is the newest.
+    const { endState } = this;
+    const before = handover && this.flavor.parseState(handover.state);
+    const state = before && !endState.contains(before) ? before.union(endState) : endState;
     return unlogged ? state.union(this.unlogged) : state;
   }
 

@@ -1,3 +1,4 @@
+import { sameOrigin } from '../binlog/gtid.ts';
 import { comparePositions, formatPosition } from '../binlog/position.ts';
 import type { Log } from '../log/log.ts';
 import type { Handover } from '../log/metadata.ts';
@@ -5,7 +6,7 @@ import type { Timeline } from '../log/timeline.ts';
 import { UpstreamError } from './errors.ts';
 import { Overlap } from './overlap.ts';
 import { readFileHead } from './side-dump.ts';
-import { type History, readBinlogEnd, type SourceServer, sameOrigin } from './source-server.ts';
+import { type History, readBinlogEnd, type SourceServer } from './source-server.ts';
 import type { SwitchRequest } from './status.ts';
 import { planSwitch, type SwitchPlan, sameHistory } from './switch-plan.ts';
 
@@ -29,7 +30,7 @@ export async function chooseHistory(
   if (!timeline) return { history: await beginFirstTimeline(log, server, start) };
 
   const match = await matchHistory(timeline, server);
-  const next = match && server.histories[server.histories.indexOf(match) + 1];
+  const next = match && server.after(match);
   const order = match ? compareEnds(match, timeline) : 0;
   if (match && !next && order < 0) throw behind(match, timeline);
   if (match && !(next && order <= 0)) return { history: match };
@@ -47,23 +48,19 @@ export async function chooseHistory(
       `${name} does not offer the binlog of server ${timeline.origin.serverId}.`,
     );
   }
-  const plan = await planSwitch(timeline, server, candidate, {});
+  const plan = await planSwitch(log, server, candidate, {});
   if (!plan.start) throw new UpstreamError('SOURCE_REPLACED', `Another master is behind ${name}. ${plan.message}`);
   await log.beginTimeline(plan.start);
   return { history: candidate, switched: plan.message };
 }
 
 /** What it takes to move to a source that the operator has named. It changes nothing. */
-export async function planMove(
-  timeline: Timeline | undefined,
-  server: SourceServer,
-  request: SwitchRequest,
-): Promise<SwitchPlan> {
+export async function planMove(log: Log, server: SourceServer, request: SwitchRequest): Promise<SwitchPlan> {
+  const timeline = log.current;
   const match = timeline && (await matchHistory(timeline, server));
-  const history = match ?? server.histories.at(-1);
-  if (timeline && history && !(match && compareEnds(match, timeline) < 0)) {
-    return planSwitch(timeline, server, history, request);
-  }
+  const isBehind = match && compareEnds(match, timeline) < 0;
+  const history = isBehind ? server.after(match) : (match ?? server.histories.at(-1));
+  if (timeline && history) return planSwitch(log, server, history, request);
   return sameHistory('The relay will mirror it as soon as it has something new.');
 }
 
@@ -110,8 +107,7 @@ async function matchHistory(timeline: Timeline, server: SourceServer): Promise<H
     const handover = handoverOf(history);
     if (handover && handover.state === timeline.handover?.state && handover.lost === timeline.handover.lost)
       return history;
-    if (newest && !timeline.handover && !(await (await Overlap.ofLastEvent(newest)).check(server.dialer(history))))
-      return history;
+    if (newest && !(await (await Overlap.ofLastEvent(newest)).check(server.dialer(history)))) return history;
   }
   return candidates[0];
 }

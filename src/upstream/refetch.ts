@@ -1,8 +1,9 @@
+import { sameOrigin } from '../binlog/gtid.ts';
 import { SourceError } from '../client/connect.ts';
 import type { Log } from '../log/log.ts';
 import type { LogFile } from '../log/log-file.ts';
 import { fetchRange } from './side-dump.ts';
-import { type Dial, SourceServer, sameOrigin } from './source-server.ts';
+import { type Dial, SourceServer } from './source-server.ts';
 
 /** Fetches part of a stored file again, to repair it. An error says by `mayHeal` whether another try could work. */
 export async function* refetch(

@@ -1,9 +1,9 @@
 import type { Flavor } from '../binlog/flavor.ts';
 import { flavorOf } from '../binlog/flavors.ts';
-import type { GtidState } from '../binlog/gtid.ts';
+import type { GtidState, Origin } from '../binlog/gtid.ts';
 import type { Position } from '../binlog/position.ts';
 import { type ServerConnection, SourceError } from '../client/connect.ts';
-import type { Origin, SourceInfo } from '../log/metadata.ts';
+import type { SourceInfo } from '../log/metadata.ts';
 import { type LinkReport, readLinkReport, type TimelineRow } from '../log/relay-dialect.ts';
 import { withoutSecret } from '../log/source-secrets.ts';
 import { UpstreamError } from './errors.ts';
@@ -22,10 +22,6 @@ export interface History {
 const GTID_VARIABLE = /^gtid_(executed|purged|owned|binlog_state|\w+_pos)$/;
 const ER_PARSE_ERROR = 1064;
 const ER_SPECIFIC_ACCESS_DENIED = 1227;
-
-export function sameOrigin(a: Origin, b: Origin): boolean {
-  return a.uuid === null ? b.uuid === null && a.serverId === b.serverId : a.uuid === b.uuid;
-}
 
 export async function readVariables(connection: ServerConnection, pattern = '%'): Promise<Record<string, string>> {
   const rows = await connection.query<{ Variable_name: string; Value: unknown }>('SHOW GLOBAL VARIABLES LIKE ?', [
@@ -124,6 +120,10 @@ export class SourceServer {
     return value === undefined ? undefined : value === 'ON';
   }
 
+  after(history: History): History | undefined {
+    return this.histories[this.histories.indexOf(history) + 1];
+  }
+
   /** Makes later statements and the dump on `connection` speak of this history. */
   async select({ row }: History, connection: ServerConnection = this.connection): Promise<void> {
     if (row) await connection.query('SET binrelay_timeline = ?', [row.Timeline]);
@@ -151,6 +151,12 @@ export class SourceServer {
   /** GTIDs that it has and cannot supply. */
   async purged({ row }: History): Promise<GtidState> {
     return row ? this.flavor.parseState(row.Gtid_unlogged) : this.#stateIn(this.flavor.purgedVariable);
+  }
+
+  /** What it has from a backup or a time without a binlog, of the history with this state. */
+  async restored(history: History, served: GtidState): Promise<GtidState> {
+    if (history.row) return this.purged(history);
+    return served.restoredOn(await this.state(history), await this.#stateIn(this.flavor.restoredVariable));
   }
 
   /** The selected history's files, each with its size as the offset. */

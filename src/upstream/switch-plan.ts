@@ -1,6 +1,6 @@
 import { EventType, eventType, FIRST_EVENT_OFFSET, MalformedEvent } from '../binlog/event.ts';
 import { opensTransaction } from '../binlog/groups.ts';
-import type { GtidState } from '../binlog/gtid.ts';
+import { type GtidState, sameOrigin } from '../binlog/gtid.ts';
 import { formatPosition, type Position } from '../binlog/position.ts';
 import { readEvents } from '../client/event-reader.ts';
 import { firstBeyond, lastCheckpoint, lastTransactionBoundary } from '../log/lookup.ts';
@@ -11,7 +11,7 @@ import { isDumpRefusal } from './errors.ts';
 import { Overlap } from './overlap.ts';
 import { provenSuccessor } from './resume.ts';
 import { type FileHead, readFileHead } from './side-dump.ts';
-import { type Dial, type History, readBinlogEnd, type SourceServer, sameOrigin } from './source-server.ts';
+import { type Dial, type History, readBinlogEnd, type SourceServer } from './source-server.ts';
 import type { SwitchReport, SwitchRequest } from './status.ts';
 
 export interface SwitchPlan extends Omit<SwitchReport, 'applied'> {
@@ -36,11 +36,12 @@ export function sameHistory(message: string): SwitchPlan {
 
 /** Works out whether, and from where, a server continues what the relay has served. It changes nothing. */
 export async function planSwitch(
-  timeline: Timeline,
+  log: Log,
   server: SourceServer,
   history: History,
   request: SwitchRequest,
 ): Promise<SwitchPlan> {
+  const timeline = log.current!;
   const { flavor } = timeline;
   const name = `Server ${history.origin.serverId}`;
   if (server.flavor !== flavor)
@@ -63,11 +64,17 @@ export async function planSwitch(
   }
 
   const served = timeline.executed;
+  const restored = await server.restored(history, served);
+  const purged = restored.union(await server.purged(history));
   const cut = isSameServer
-    ? await cutByBytes(timeline, dial, await server.purged(history))
-    : await cutByGtids(timeline, await server.state(history));
+    ? await cutByBytes(timeline, dial, purged)
+    : await cutByGtids(timeline, restored.union(await server.state(history)));
+  const former = isSameServer ? undefined : log.formerTimeline(history.origin, timeline);
+  const hasRewritten = former !== undefined && (await hasRewrittenItsTail(former, dial));
+  if (hasRewritten) cut.kept = (await cutByBytes(former, dial, purged)).kept;
+  const failsByteCheck = isSameServer || hasRewritten;
   const lost = served.subtract(cut.kept).toString();
-  if (!request.force && isSameServer) {
+  if (!request.force && failsByteCheck) {
     return refused(
       `${name} has lost or replaced part of its binlog, so its GTIDs prove nothing${lost && `: it may lack ${lost}`}. ` +
         'Promote a replica that has everything, or accept the loss with --force.',
@@ -81,7 +88,6 @@ export async function planSwitch(
     );
   }
 
-  const purged = await server.purged(history);
   const first = request.position
     ? await readFileHead(dial, request.position.file)
     : await findFirstFile(server, dial, cut.state);
@@ -106,7 +112,7 @@ export async function planSwitch(
     state: cut.state.toString(),
     lost,
     kept: cut.kept.toString(),
-    reused: isSameServer && lost !== '',
+    reused: failsByteCheck && lost !== '',
     admitted: [],
     resume: request.position ?? null,
     sourceEnd: (await readBinlogEnd(server.connection)) ?? null,
@@ -124,6 +130,12 @@ export async function planSwitch(
     firstFile: first.name,
     start: { origin: history.origin, flavor: flavor.name, firstFile: first.name, unlogged, handover },
   };
+}
+
+/** A master that has come back still has the file with which its timeline ended, but not with the same end. */
+async function hasRewrittenItsTail({ newest }: Timeline, dial: Dial): Promise<boolean> {
+  if (!newest || (await readFileHead(dial, newest.name))?.format.identity !== newest.format.identity) return false;
+  return (await (await Overlap.ofLastEvent(newest)).check(dial)) !== undefined;
 }
 
 /** What a server logs outside transactions. */

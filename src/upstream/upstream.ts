@@ -223,7 +223,7 @@ export class Upstream {
         await this.#suspend();
         await log.current?.writer?.settle();
       }
-      const plan = await planMove(log.current, server, request);
+      const plan = await planMove(log, server, request);
       const applied = !request.dryRun && plan.verdict !== 'refused';
       // The address first: after a crash in between, the restart finds the new master there and makes the same checks.
       if (applied) {
@@ -247,7 +247,7 @@ export class Upstream {
 
   /** Lets readers in that were refused because they may hold reused GTIDs. False if there is nothing to admit them to. */
   async admit(serverIds: number[] | 'all'): Promise<boolean> {
-    const guarded = this.#options.log.timelines.filter(({ handover }) => handover?.reused);
+    const guarded = this.#options.log.timelines.filter(({ handover }) => handover?.lost);
     for (const timeline of guarded) await timeline.admit(serverIds);
     return guarded.length > 0;
   }

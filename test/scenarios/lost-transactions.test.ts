@@ -1,4 +1,3 @@
-import { cpSync, renameSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import {
   bothFlavors,
@@ -6,13 +5,12 @@ import {
   dump,
   insertRows,
   isCommit,
-  scratchDirectory,
   startForwarder,
   startRelay,
   startServer,
   startServers,
 } from '../support/index.ts';
-import { fillFiles, followsMaster, mastersOf, promote, sourceError, switchSource } from './promotion.ts';
+import { fillFiles, followsMaster, mastersOf, promote, snapshotOf, sourceError, switchSource } from './promotion.ts';
 
 describe.each(await bothFlavors())('%s', (kind) => {
   test('only force accepts a master that lacks transactions, and readers that have them are stopped', async () => {
@@ -71,19 +69,13 @@ describe.each(await bothFlavors())('%s', (kind) => {
     const relay = await startRelay({ source: master });
     await fillFiles(master, 2);
     const kept = await master.gtidState();
-    const snapshot = scratchDirectory();
-    master.child!.kill('SIGSTOP');
-    cpSync(master.dataDir, snapshot, { recursive: true, filter: (path) => !/\.(sock|lock)$/.test(path) });
-    master.child!.kill('SIGCONT');
+    const restore = snapshotOf(master);
     await insertRows(master, 2);
     const doubtful = await master.gtidState();
     await relay.catchUpWith(master);
 
     await relay.stop();
-    await master.crash();
-    rmSync(master.dataDir, { recursive: true });
-    renameSync(snapshot, master.dataDir);
-    await master.start();
+    await restore();
     await insertRows(master, 4, 50);
     await relay.start();
     await sourceError(relay, 'SOURCE_DIVERGED');

@@ -1,4 +1,5 @@
-import { createTable, insertRows, type Relay, type Server, until } from '../support/index.ts';
+import { cpSync, renameSync, rmSync } from 'node:fs';
+import { createTable, insertRows, type Relay, type Server, scratchDirectory, until } from '../support/index.ts';
 
 /** Makes a replica a master that follows nobody. */
 export async function promote(replica: Server): Promise<void> {
@@ -14,6 +15,20 @@ export async function fillFiles(master: Server, count: number): Promise<void> {
     await master.query('FLUSH BINARY LOGS');
     await insertRows(master, 2);
   }
+}
+
+/** Copies a server's disk. The function returned takes the server back to that copy. */
+export function snapshotOf(server: Server): () => Promise<void> {
+  const snapshot = scratchDirectory();
+  server.child!.kill('SIGSTOP');
+  cpSync(server.dataDir, snapshot, { recursive: true, filter: (path) => !/\.(sock|lock)$/.test(path) });
+  server.child!.kill('SIGCONT');
+  return async () => {
+    await server.crash();
+    rmSync(server.dataDir, { recursive: true });
+    renameSync(snapshot, server.dataDir);
+    await server.start();
+  };
 }
 
 /** The exit code and report of `binrelay switch-source`. */

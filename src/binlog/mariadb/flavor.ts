@@ -84,6 +84,7 @@ export const mariadb: Flavor = {
   mirrorStatements: [`SET @mariadb_slave_capability = ${GTID_CAPABILITY}`],
   stateVariable: 'gtid_binlog_state',
   purgedVariable: undefined,
+  restoredVariable: 'gtid_slave_pos',
   evictionErrno: 4052,
 
   parseState: (text) => new BinlogState(parseGtidList(text)),

@@ -1,5 +1,5 @@
 import { EventType } from '../event.ts';
-import type { Gtid } from '../gtid.ts';
+import type { Gtid, Origin } from '../gtid.ts';
 import { DumpRefused, type GtidFilter, type Notice, type UnknownGtids } from '../gtid-filter.ts';
 import { BinlogState, type DomainGtid, domainGtidOf, formatDomainGtid } from './gtid.ts';
 
@@ -18,6 +18,7 @@ export interface ConnectState {
 export class ConnectStateFilter implements GtidFilter {
   readonly held: BinlogState;
   readonly heartbeatAfterSkip = false;
+  readonly seesHoles = false;
   readonly #request: ConnectState;
   /** The domains in which the stream has not reached the reader's GTID yet. */
   readonly #pending: Map<number, DomainGtid>;
@@ -64,6 +65,11 @@ export class ConnectStateFilter implements GtidFilter {
       if (diverged || !this.#request.ignoreDuplicates) return { diverged, message: notInBinlog(wanted, diverged) };
     }
     return undefined;
+  }
+
+  strandedAt(state: BinlogState, master: Origin): string {
+    const isPassed = ({ domain, sequence }: DomainGtid): boolean => (state.newestIn(domain)?.sequence ?? 0) >= sequence;
+    return this.held.issuedBy([master]).subtract(state).gtids.filter(isPassed).map(formatDomainGtid).join();
   }
 
   purgedMessage(oldest: BinlogState): string {

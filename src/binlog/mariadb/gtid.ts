@@ -1,5 +1,5 @@
 import { MalformedEvent } from '../event.ts';
-import { excerpt, type Gtid, GtidState, MalformedGtid } from '../gtid.ts';
+import { excerpt, type Gtid, GtidState, MalformedGtid, type Origin } from '../gtid.ts';
 
 export interface DomainGtid {
   readonly domain: number;
@@ -133,6 +133,29 @@ export class BinlogState extends GtidState {
 
   subtract(other: BinlogState): BinlogState {
     return new BinlogState(this.gtids.filter((gtid) => !other.reaches(gtid)));
+  }
+
+  issuedBy(servers: readonly Origin[]): BinlogState {
+    return new BinlogState(this.gtids.filter(({ server }) => servers.some(({ serverId }) => serverId === server)));
+  }
+
+  /**
+   * A backup brings only the last GTID of each domain. Of a server that the binlog knows nothing of, it vouches for
+   * whatever came before a later GTID that both have.
+   */
+  restoredOn(logged: BinlogState, applied: BinlogState): BinlogState {
+    const { gtids } = this;
+    const known = applied.union(logged);
+    const isOvertaken = ({ domain, sequence }: DomainGtid): boolean =>
+      gtids.some(
+        (later) =>
+          later.domain === domain && later.sequence > sequence && known.reaches({ ...later, sequence: sequence + 1n }),
+      );
+    return new BinlogState(
+      gtids
+        .filter(({ domain, server }) => !logged.lastFrom(domain, server))
+        .flatMap((gtid) => applied.lastFrom(gtid.domain, gtid.server) ?? (isOvertaken(gtid) ? gtid : [])),
+    );
   }
 
   toString(): string {

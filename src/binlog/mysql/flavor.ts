@@ -48,6 +48,7 @@ export const mysql: Flavor = {
   mirrorStatements: [],
   stateVariable: 'gtid_executed',
   purgedVariable: 'gtid_purged',
+  restoredVariable: undefined,
   evictionErrno: 1236,
 
   parseState: (text) => GtidSet.parse(text),

@@ -1,4 +1,4 @@
-import { excerpt, type Gtid } from '../gtid.ts';
+import { excerpt, type Gtid, type Origin } from '../gtid.ts';
 import { DumpRefused, type GtidFilter, type UnknownGtids } from '../gtid-filter.ts';
 import type { GtidSet } from './gtid-set.ts';
 
@@ -9,6 +9,7 @@ export class AutoPositionFilter implements GtidFilter {
   readonly held: GtidSet;
   readonly heartbeatAfterSkip = true;
   readonly awaitsGtid = false;
+  readonly seesHoles = true;
   hidesServerStart = false;
 
   constructor(held: GtidSet) {
@@ -19,13 +20,18 @@ export class AutoPositionFilter implements GtidFilter {
     return this.held.contains(state);
   }
 
-  unknownTo(log: GtidSet, masters: readonly string[]): UnknownGtids | undefined {
+  unknownTo(log: GtidSet, masters: readonly Origin[]): UnknownGtids | undefined {
     const unknown = this.held.issuedBy(masters).subtract(log);
     if (unknown.isEmpty) return undefined;
     const message =
       `Replica has more GTIDs than the source has: ${excerpt(unknown.toString(), SHOWN_LENGTH)} are in no binlog of ` +
       'the source or this relay. Restore the replica from a backup of the current source.';
     return { diverged: false, message };
+  }
+
+  /** Later GTIDs hide no earlier ones in a set, so `unknownTo` finds them. */
+  strandedAt(): string {
+    return '';
   }
 
   purgedMessage(oldest: GtidSet): string {

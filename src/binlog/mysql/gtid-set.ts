@@ -1,4 +1,4 @@
-import { excerpt, type Gtid, GtidState, MalformedGtid } from '../gtid.ts';
+import { excerpt, type Gtid, GtidState, MalformedGtid, type Origin } from '../gtid.ts';
 import { encloses, type Interval, insert, normalize, overlaps, subtract } from './intervals.ts';
 
 export const MAX_GTID_NUMBER: bigint = 2n ** 63n - 1n;
@@ -106,9 +106,14 @@ export class GtidSet extends GtidState {
     return this.#map((intervals, source) => subtract(intervals, other.sources.get(source) ?? []));
   }
 
-  /** The part of the set that these servers issued. */
-  issuedBy(uuids: readonly string[]): GtidSet {
+  issuedBy(servers: readonly Origin[]): GtidSet {
+    const uuids = servers.map(({ uuid }) => uuid);
     return this.#map((intervals, source) => (uuids.includes(uuidOf(source)) ? [...intervals] : []));
+  }
+
+  /** `gtid_executed` takes in a backup's GTIDs, so nothing is left to infer. */
+  restoredOn(): GtidSet {
+    return new GtidSet(new Map());
   }
 
   #map(change: (intervals: readonly Interval[], source: string) => Interval[]): GtidSet {

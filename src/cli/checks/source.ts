@@ -1,4 +1,5 @@
 /** What `check` finds out about a source: login, settings, privileges, TLS, and whether it continues the store. */
+import { sameOrigin } from '../../binlog/gtid.ts';
 import { checksChain, describeAddress, type SourceAddress } from '../../client/source-url.ts';
 import type { Config } from '../../config/schema.ts';
 import { refuseIfSourceEncrypts } from '../../log/encryption/at-rest.ts';
@@ -6,7 +7,7 @@ import type { Log } from '../../log/log.ts';
 import { explainDumpFailure } from '../../upstream/errors.ts';
 import { Overlap } from '../../upstream/overlap.ts';
 import { readFileHead } from '../../upstream/side-dump.ts';
-import { SourceServer, sameOrigin } from '../../upstream/source-server.ts';
+import { SourceServer } from '../../upstream/source-server.ts';
 import { type Finding, failure } from '../findings.ts';
 import { sideDial } from '../side-dial.ts';
 import { checkSettingsForViews } from './view-source.ts';

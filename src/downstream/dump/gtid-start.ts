@@ -1,10 +1,14 @@
 import { lastWhere } from '../../binlog/bisect.ts';
 import { FIRST_EVENT_OFFSET } from '../../binlog/event.ts';
-import { excerpt } from '../../binlog/gtid.ts';
+import { excerpt, type GtidState } from '../../binlog/gtid.ts';
 import { DumpRefused, type GtidFilter } from '../../binlog/gtid-filter.ts';
 import type { Log } from '../../log/log.ts';
+import type { LogFile } from '../../log/log-file.ts';
+import type { Handover } from '../../log/metadata.ts';
 import type { Timeline } from '../../log/timeline.ts';
 import type { Ahead, Start } from './start.ts';
+
+const SHOWN_LENGTH = 150;
 
 /** Finds the file in which a GTID reader starts, on timeline `earliest` or later. Throws DumpRefused. */
 export function findGtidStart(log: Log, filter: GtidFilter, serverId: number, earliest = 0): Start | Ahead {
@@ -13,49 +17,69 @@ export function findGtidStart(log: Log, filter: GtidFilter, serverId: number, ea
   const timelines = log.timelines.filter(({ number }) => number >= earliest);
   for (const timeline of timelines) refuseLostTransactions(log, timeline, filter, serverId);
 
-  const masters = log.timelines.flatMap(({ origin }) => origin.uuid ?? []);
-  const unknown = filter.unknownTo(gtidState, masters);
+  const unknown = filter.unknownTo(
+    gtidState,
+    log.timelines.map(({ origin }) => origin),
+  );
   if (unknown) return { refusal: unknown.message, diverged: unknown.diverged };
 
   // Each transaction comes from the oldest timeline that holds it: a reader cut off inside one needs the same events.
   const needed = timelines.findLast(
-    ({ handover, flavor }) => handover && filter.covers(flavor.parseState(handover.state)),
+    ({ handover, flavor }) => !handover || filter.covers(flavor.parseState(handover.state)),
   );
-  let oldest = gtidState;
-  for (const timeline of timelines.slice(needed ? timelines.indexOf(needed) : 0)) {
-    const { files, unlogged } = timeline;
+  // A new master's binlog may begin anywhere, so it stands in for a purged one only where a gap would show.
+  const later = timelines.slice(needed ? timelines.indexOf(needed) : 0);
+  for (const timeline of filter.seesHoles ? later : later.filter((candidate) => candidate === needed)) {
+    const { files } = timeline;
     if (files.length === 0 && timeline === log.current) return { refusal: 'The new master has sent no binlog yet.' };
-    const file = files[lastWhere(files, ({ startState }) => filter.covers(startState))];
-    if (file && filter.covers(unlogged)) return { file, offset: FIRST_EVENT_OFFSET };
-    if (files.length > 0 && oldest === gtidState) oldest = files[0]!.startState.union(unlogged);
+    const file = files[lastWhere(files, (candidate) => filter.covers(stateBefore(timeline, candidate)))];
+    if (file) return { file, offset: FIRST_EVENT_OFFSET };
   }
-  throw new DumpRefused(filter.purgedMessage(oldest));
+  const oldest = later.find(({ files }) => files.length > 0);
+  throw new DumpRefused(filter.purgedMessage(oldest ? stateBefore(oldest, oldest.files[0]!) : gtidState));
+}
+
+/** What a reader must have to start at this file. */
+export function stateBefore({ unlogged }: Timeline, { startState }: LogFile): GtidState {
+  return unlogged.isEmpty ? startState : unlogged.union(startState);
+}
+
+function isAdmitted({ admitted }: Handover, serverId: number): boolean {
+  return admitted === 'all' || admitted.includes(serverId);
 }
 
 function refuseLostTransactions(log: Log, timeline: Timeline, filter: GtidFilter, serverId: number): void {
-  const { handover, flavor } = timeline;
-  if (!handover?.lost || handover.admitted === 'all' || handover.admitted.includes(serverId)) return;
+  const { handover, flavor, origin } = timeline;
+  if (!handover) return;
+  const givenUp = (gtids: string): DumpRefused =>
+    new DumpRefused(
+      `This replica has transactions that were given up in the switch to a new master: ${excerpt(gtids, SHOWN_LENGTH)}. ` +
+        'Restore it from a backup of the new master.',
+    );
+  const stranded = log.formerTimeline(origin, timeline) && filter.strandedAt(flavor.parseState(handover.state), origin);
+  if (stranded) throw givenUp(stranded);
+  if (!handover.lost || isAdmitted(handover, serverId)) return;
+
   const lost = flavor.parseState(handover.lost);
   const beyond = filter.held.subtract(flavor.parseState(handover.kept));
   const held = beyond.intersect(handover.reused ? lost.union(log.gtidState!) : lost);
   if (held.isEmpty) return;
-  const gtids = excerpt(held.toString(), 150);
+  // GTIDs that have come back may stand for the same transactions or for others.
+  if (!handover.reused && !log.gtidState!.contains(held)) throw givenUp(held.toString());
   throw new DumpRefused(
-    handover.reused
-      ? `The master lost transactions and has issued their GTIDs again, so this replica's ${gtids} may be the lost ones. ` +
-          `Restore it from the master if in doubt, then run: binrelay switch-source --admit ${serverId}`
-      : `This replica has transactions that were given up in the switch to a new master: ${gtids}. ` +
-          'Restore it from a backup of the new master.',
+    `A master lost transactions and their GTIDs are in use again, so this replica's ${excerpt(held.toString(), SHOWN_LENGTH)} ` +
+      `may be the lost ones. Restore it from the master if in doubt, then run: binrelay switch-source --admit ${serverId}`,
   );
 }
 
 /**
- * A reader that is past the check above holds none of the lost transactions. Where their GTIDs are being reused it
- * soon will seem to, so it is remembered.
+ * A reader that is past the check above holds none of the lost transactions. If their GTIDs are used again it will
+ * seem to, so it is remembered.
  */
-export async function admitCleanReader(timeline: Timeline, serverId: number): Promise<void> {
-  const { handover } = timeline;
-  if (handover?.reused && serverId !== 0 && handover.admitted !== 'all' && !handover.admitted.includes(serverId)) {
-    await timeline.admit([serverId]);
+export async function admitCleanReader(log: Log, start: LogFile, serverId: number): Promise<void> {
+  for (const timeline of log.timelines) {
+    const { handover, number } = timeline;
+    if (number > start.timeline.number || serverId === 0) return;
+    if (handover?.lost && !isAdmitted(handover, serverId)) await timeline.admit([serverId]);
   }
 }

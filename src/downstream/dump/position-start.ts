@@ -6,6 +6,7 @@ import type { Log } from '../../log/log.ts';
 import type { LogFile } from '../../log/log-file.ts';
 import { eventStartAt, isEventBoundary } from '../../log/lookup.ts';
 import type { Timeline } from '../../log/timeline.ts';
+import { DumpDeferred } from './errors.ts';
 import type { Ahead, Start } from './start.ts';
 
 export interface PositionRequest extends Position {
@@ -27,6 +28,10 @@ export async function findPosition(log: Log, request: PositionRequest): Promise<
   const timelines = log.timelines.filter(({ number }) => number === (request.timeline ?? number));
   if (request.offset < FIRST_EVENT_OFFSET) {
     throw new DumpRefused(`${IMPOSSIBLE}: ${request.offset} is before the first event of a file. Start at 4.`);
+  }
+  // The other relay of a pair may have switched a moment sooner.
+  if (log.current && request.timeline === log.current.number + 1) {
+    throw new DumpDeferred(`This relay has not begun timeline ${request.timeline} yet. Try again.`);
   }
   if (timelines.length === 0 && log.current) {
     throw new DumpRefused(
@@ -64,10 +69,20 @@ async function fit(log: Log, timeline: Timeline, request: PositionRequest): Prom
     const sourceEnd = timeline.handover?.sourceEnd;
     return { timeline, possible: sourceEnd ? comparePositions(request, sourceEnd) <= 0 : false, ahead: { refusal } };
   }
-  // A reader that was sent a closing Rotate stands at the start of a file that the relay may never have got.
-  const followsEnd =
-    isLater && offset === FIRST_EVENT_OFFSET && parseFileName(name)?.number === parseFileName(end.file)!.number + 1;
-  return { timeline, possible: timeline.isPurged(name) || followsEnd, refusal };
+  const mayHaveGoneOn =
+    timeline !== log.current && comparePositions(request, end) > 0 && mayReach(log, timeline, request);
+  return { timeline, possible: timeline.isPurged(name) || mayHaveGoneOn, refusal };
+}
+
+/** Whether a former master's binlog may have got this far, though the relay's copy did not. */
+function mayReach(log: Log, timeline: Timeline, { file }: Position): boolean {
+  const next = log.timelineAfter(timeline)!;
+  const known = next.flavor.parseState(next.handover!.kept).union(next.executed);
+  if (!timeline.executed.contains(known.issuedBy([timeline.origin]))) return true;
+  // The last transactions may have reached no other server, or the master may have closed its file.
+  const last = parseFileName(timeline.end?.file ?? timeline.record.value.firstFile)!;
+  const { base, number } = parseFileName(file) ?? {};
+  return base === last.base && (number === last.number || number === last.number + 1);
 }
 
 async function checkOffset(

@@ -11,7 +11,7 @@ import { DUMP_NON_BLOCKING, type DumpRequest } from '../../wire/replication.ts';
 import type { DumpClient } from './dump-client.ts';
 import { DumpDeferred } from './errors.ts';
 import { type FeedTarget, FileFeed } from './file-feed.ts';
-import { admitCleanReader, findGtidStart } from './gtid-start.ts';
+import { admitCleanReader, findGtidStart, stateBefore } from './gtid-start.ts';
 import { gtidsIn } from './gtid-walk.ts';
 import { findPosition } from './position-start.ts';
 import { type Start, type WaitContext, waitForStart } from './start.ts';
@@ -106,9 +106,9 @@ export class Reader {
     const { log, request, cache, scheduler } = this.#context;
     await scheduler.turn();
     const start = await this.#waitFor(async () => findGtidStart(log, filter, request.serverId, earliestTimeline));
-    await admitCleanReader(this.#timelineOf(start.file), request.serverId);
+    await admitCleanReader(log, start.file, request.serverId);
     const block = await cache.get(start.file, FIRST_EVENT_OFFSET, this.#context.view ? 0 : this.#context.omit);
-    filter.startAt(start.file.startState, gtidsIn(start.file, block).first);
+    filter.startAt(stateBefore(this.#timelineOf(start.file), start.file), gtidsIn(start.file, block).first);
     block.release();
     this.#filter = filter;
     await this.#open(start);
@@ -180,8 +180,8 @@ export class Reader {
       await scheduler.turn();
       await this.#open({ file: next, offset: FIRST_EVENT_OFFSET });
     } else if (this.#filter) {
-      const reached =
-        limit > 0 && leavesHere ? timeline.flavor.parseState(nextTimeline.handover!.state) : file.startState;
+      const atLimit = leavesHere ? timeline.flavor.parseState(nextTimeline.handover!.state) : file.endState;
+      const reached = limit > 0 ? atLimit : file.startState;
       const isPastCut = this.feed!.offset > Math.max(limit, FIRST_EVENT_OFFSET + file.format.event.length);
       await this.#startByGtid(
         this.#filter.continuedFrom(isPastCut ? await this.#stateAtCursor() : reached),

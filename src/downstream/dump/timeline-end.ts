@@ -9,8 +9,8 @@ import type { Timeline } from '../../log/timeline.ts';
  */
 export async function continuationOf(ended: Timeline, next: Timeline): Promise<Position | null | undefined> {
   const { lost, resume } = next.handover!;
-  if (resume) return resume;
   if (lost) return null;
+  if (resume) return resume;
   const state = ended.executed;
   if (next.files.length === 0) return undefined;
   const point = await firstBeyond(next.files, state);

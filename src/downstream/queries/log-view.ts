@@ -1,10 +1,10 @@
 import { hostname } from 'node:os';
 import type { Flavor, FlavorName } from '../../binlog/flavor.ts';
-import type { GtidState } from '../../binlog/gtid.ts';
+import type { GtidState, Origin } from '../../binlog/gtid.ts';
 import type { Position } from '../../binlog/position.ts';
 import type { LogFile } from '../../log/log-file.ts';
 import { stateAt } from '../../log/lookup.ts';
-import type { Origin, SourceInfo } from '../../log/metadata.ts';
+import type { SourceInfo } from '../../log/metadata.ts';
 import { relayVariables } from '../../log/relay-dialect.ts';
 import type { Timeline } from '../../log/timeline.ts';
 import { parseServerVersion, type ServerVersion } from '../../sql/lexer.ts';
