@@ -3,6 +3,7 @@ export class BufferPool {
   readonly size: number;
   readonly #maxIdle: number;
   readonly #idle: Buffer[] = [];
+  readonly #made = new WeakSet<Buffer>();
 
   constructor(size: number, maxIdle: number) {
     this.size = size;
@@ -10,7 +11,13 @@ export class BufferPool {
   }
 
   take(): Buffer {
-    return this.#idle.pop() ?? Buffer.allocUnsafeSlow(this.size);
+    const buffer = this.#idle.pop() ?? Buffer.allocUnsafeSlow(this.size);
+    this.#made.add(buffer);
+    return buffer;
+  }
+
+  owns(buffer: Buffer): boolean {
+    return this.#made.has(buffer);
   }
 
   give(buffer: Buffer): void {

@@ -166,10 +166,9 @@ function keyOf(file: LogFile, block: Block, omit: number): string {
 
 async function frame(file: LogFile, block: Block, omit: number): Promise<FramedBlock | undefined> {
   const maxUnits = block.crc === null ? MAX_BLOCK_EVENTS : Math.max(1, block.events);
-  const slab = slabs.take();
-  const bytes = await file.tryReadBlock(block, slab.subarray(-MAX_BLOCK_LENGTH));
+  const framed = new FramedBlock(slabs.take(), maxUnits, block.offset);
+  const bytes = await file.tryReadBlock(block, framed.inbox);
   if (!bytes) return undefined;
-  const framed = new FramedBlock(slab, maxUnits, block.offset);
   const { event } = block;
   if (!event) framed.append(bytes, omit);
   else if (await isLargeEventOmitted(file, event.offset, omit)) framed.end += bytes.length;

@@ -6,11 +6,13 @@ import { MAX_BLOCK_LENGTH } from '../../log/block.ts';
 import { MAX_PAYLOAD_LENGTH, PACKET_HEADER_LENGTH } from '../../wire/packets.ts';
 
 /** What precedes an event on the wire: a packet header and a zero. */
-export const EVENT_PREFIX_LENGTH: number = PACKET_HEADER_LENGTH + 1;
+const EVENT_PREFIX_LENGTH: number = PACKET_HEADER_LENGTH + 1;
 export const MAX_BLOCK_EVENTS: number = Math.floor(MAX_BLOCK_LENGTH / EVENT_HEADER_LENGTH);
 
-/** Each has room for any block with its packet headers. */
-export const slabs: BufferPool = new BufferPool(MAX_BLOCK_LENGTH + EVENT_PREFIX_LENGTH * MAX_BLOCK_EVENTS, 48);
+const TABLE_BYTES_PER_UNIT = 10;
+
+/** Each has room for any block with its packet headers, and for its tables too unless its events average under 40 bytes. */
+export const slabs: BufferPool = new BufferPool(MAX_BLOCK_LENGTH + 96 * 1024, 48);
 
 /** The events that a reader has asked to go without, as bits. */
 export const Omit = { Nothing: 0, Annotations: 1, SkipReplication: 2 } as const;
@@ -20,6 +22,8 @@ export function isOmitted(bytes: Buffer, at: number, omit: number): boolean {
   return (omit & Omit.SkipReplication) !== 0 && (eventFlags(bytes, at) & EventFlag.SkipReplication) !== 0;
 }
 
+// oxlint-disable-next-line typescript/unbound-method -- looking it up on a Buffer costs as much as copying an event
+const { copyWithin } = Uint8Array.prototype;
 let nextId = 1;
 
 /**
@@ -29,6 +33,8 @@ let nextId = 1;
 export class FramedBlock {
   readonly id: number = nextId++;
   readonly bytes: Buffer;
+  /** For the cache's budget. */
+  readonly size: number;
   /** The offsets in the binlog file that it covers. */
   readonly start: number;
   end: number;
@@ -41,19 +47,26 @@ export class FramedBlock {
 
   /** For each unit and for the end: where it starts in `bytes`, and the transactions that open before it. */
   readonly #bounds: Uint32Array;
-  readonly #transactions: Uint32Array;
+  readonly #transactions: Uint16Array;
   /** For each unit: its end, from `start`. */
   readonly #ends: Uint32Array;
   /** Where a piece has packet headers. */
   #pieceHeaders: number[] | undefined;
+  readonly #room: Buffer;
   #holds = 1;
 
-  constructor(bytes: Buffer, maxUnits: number, start: number) {
-    const tables = new Uint32Array(3 * (maxUnits + 1));
-    this.#bounds = tables.subarray(0, maxUnits + 1);
-    this.#transactions = tables.subarray(maxUnits + 1, 2 * (maxUnits + 1));
-    this.#ends = tables.subarray(2 * (maxUnits + 1));
-    this.bytes = bytes;
+  constructor(room: Buffer, maxUnits: number, start: number) {
+    const entries = maxUnits + 1;
+    const tableBytes = TABLE_BYTES_PER_UNIT * entries;
+    // Tables of their own, one for each block read, would set off a full garbage collection ten times a second.
+    const sharesRoom = slabs.owns(room) && tableBytes + EVENT_PREFIX_LENGTH * entries + MAX_BLOCK_LENGTH <= room.length;
+    const tables = sharesRoom ? room.buffer : new ArrayBuffer(tableBytes);
+    this.#bounds = new Uint32Array(tables, 0, entries).fill(0, 0, 1);
+    this.#ends = new Uint32Array(tables, 4 * entries, entries);
+    this.#transactions = new Uint16Array(tables, 8 * entries, entries).fill(0, 0, 2);
+    this.#room = room;
+    this.bytes = sharesRoom ? room.subarray(tableBytes) : room;
+    this.size = room.length + (sharesRoom ? 0 : tableBytes);
     this.start = this.end = start;
   }
 
@@ -74,12 +87,13 @@ export class FramedBlock {
     return block;
   }
 
-  /** For the cache's budget. */
-  get size(): number {
-    return this.bytes.length + 3 * this.#ends.byteLength;
+  /** Where to read a block to: just far enough in for its packet headers, so that framing touches little else. */
+  get inbox(): Buffer {
+    const gap = EVENT_PREFIX_LENGTH * this.#bounds.length;
+    return this.bytes.subarray(gap, gap + MAX_BLOCK_LENGTH);
   }
 
-  /** Adds whole events. Those that were read into the end of `bytes` are not copied twice. */
+  /** Adds whole events. Those that were read into `inbox` are not copied twice. */
   append(events: Buffer, omit: number): void {
     const { bytes } = this;
     const [bounds, transactions, ends] = [this.#bounds, this.#transactions, this.#ends];
@@ -97,7 +111,7 @@ export class FramedBlock {
         bytes[out + 1] = (length + 1) >> 8;
         bytes[out + 2] = (length + 1) >> 16;
         bytes[out + 4] = 0;
-        bytes.copyWithin(out + EVENT_PREFIX_LENGTH, at, at + length);
+        copyWithin.call(bytes, out + EVENT_PREFIX_LENGTH, at, at + length);
         out += EVENT_PREFIX_LENGTH + length;
         ends[count++] = at + length + shift;
         bounds[count] = out;
@@ -183,6 +197,6 @@ export class FramedBlock {
   }
 
   release(): void {
-    if (--this.#holds === 0 && this.bytes.length === slabs.size) slabs.give(this.bytes);
+    if (--this.#holds === 0 && slabs.owns(this.#room)) slabs.give(this.#room);
   }
 }

@@ -18,6 +18,11 @@ import { type Start, type WaitContext, waitForStart } from './start.ts';
 import type { ReaderStatus } from './status.ts';
 import { continuationOf, endOfTimeline } from './timeline-end.ts';
 
+/** A live reader that only steps over the end of a block or file must not queue behind those that are catching up. */
+const BYTES_PER_TURN = 64 * 1024;
+const FILES_PER_TURN = 4;
+const RECHECK_MS = 50;
+
 export interface ReaderContext extends FeedTarget, Omit<WaitContext, 'onWait'> {
   request: DumpRequest;
   client: DumpClient;
@@ -59,21 +64,27 @@ export class Reader {
     await this.#start();
     let heartbeatAt = performance.now() + this.#heartbeatMs;
     let hasSent = false;
+    let spent = 0;
     for (let feed = this.feed!; !feed.finished; feed = this.feed!) {
       if (outlet.isBusy) await outlet.drain();
       pause.throwIfAborted();
       const limit = this.#limit(feed.file);
-      if (feed.offset < limit) {
-        const sending = feed.sendBlock(limit);
-        if (sending) await sending;
-        hasSent = true;
-        if (feed.offset === limit) continue;
+      if (spent >= BYTES_PER_TURN && feed.offset < limit) {
+        spent = 0;
         this.state = 'catching-up';
         cache.readAhead(feed.file, feed.offset, feed.omit, catchingUp.add(this).size);
         await scheduler.turn();
+      } else if (feed.offset < limit) {
+        const from = feed.offset;
+        const sending = feed.sendBlock(limit);
+        if (sending) await sending;
+        hasSent = true;
+        spent += feed.offset - from;
       } else if (this.#hasEnded(feed.file, limit)) {
         if (!(await this.#moveOn(feed.file, limit))) return;
+        spent += BYTES_PER_TURN / FILES_PER_TURN;
       } else {
+        spent = 0;
         const now = performance.now();
         const isDue = !hasSent && now >= heartbeatAt;
         feed.sendIdleHeartbeat(isDue);
@@ -169,7 +180,7 @@ export class Reader {
 
   /** False when the dump ends here. */
   async #moveOn(file: LogFile, limit: number): Promise<boolean> {
-    const { log, client, scheduler } = this.#context;
+    const { log, client } = this.#context;
     const timeline = this.#timelineOf(file);
     const nextTimeline = log.timelineAfter(timeline);
     const leavesHere =
@@ -177,7 +188,6 @@ export class Reader {
     const next = leavesHere ? undefined : timeline.fileAfter(file);
     if (next) {
       checkSuccession(file, next);
-      await scheduler.turn();
       await this.#open({ file: next, offset: FIRST_EVENT_OFFSET });
     } else if (this.#filter) {
       const atLimit = leavesHere ? timeline.flavor.parseState(nextTimeline.handover!.state) : file.endState;
@@ -215,8 +225,6 @@ export class Reader {
     }
   }
 }
-
-const RECHECK_MS = 50;
 
 function purgedAfter(file: LogFile): DumpRefused {
   return new DumpRefused(

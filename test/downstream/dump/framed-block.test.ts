@@ -37,20 +37,21 @@ test('any run of a block that grew in steps is the packets of the events that it
   fc.assert(property, SEEDED);
 });
 
-test('a full block of the shortest events is framed in the slab that it was read into', () => {
-  const events = Array.from({ length: MAX_BLOCK_EVENTS }, (_, index) => {
-    const event = Buffer.alloc(19, index);
-    event.writeUInt32LE(19, 9);
-    return event;
-  });
-  const slab = slabs.take();
-  const room = slab.subarray(-MAX_BLOCK_LENGTH);
-  const block = new FramedBlock(slab, events.length, 4);
-  block.append(room.subarray(0, Buffer.concat(events).copy(room)), Omit.Nothing);
-  const packets = block.packets(0, block.count);
-  block.number(packets, 0, block.count, 1);
-  expect(packets.equals(onTheWire(events, 1))).toBe(true);
-});
+test.each([19, 39, 40, 41, 64])(
+  'a full block of %i-byte events is framed in the slab that it was read into',
+  (size) => {
+    const events = Array.from({ length: Math.floor(MAX_BLOCK_LENGTH / size) }, (_, index) => {
+      const event = Buffer.alloc(size, index);
+      event.writeUInt32LE(size, 9);
+      return event;
+    });
+    const block = new FramedBlock(slabs.take(), events.length, 4);
+    block.append(block.inbox.subarray(0, Buffer.concat(events).copy(block.inbox)), Omit.Nothing);
+    const packets = block.packets(0, block.count);
+    block.number(packets, 0, block.count, 1);
+    expect(packets.equals(onTheWire(events, 1))).toBe(true);
+  },
+);
 
 test.each([
   [0xfffffd, MAX_BLOCK_LENGTH],
@@ -74,7 +75,7 @@ test('a slab is reused only after its last holder has let go', () => {
   const block = new FramedBlock(slabs.take(), 1, 4);
   block.hold();
   block.release();
-  expect(slabs.take() === block.bytes).toBe(false);
+  expect(slabs.take().buffer === block.bytes.buffer).toBe(false);
   block.release();
-  expect(slabs.take() === block.bytes).toBe(true);
+  expect(slabs.take().buffer === block.bytes.buffer).toBe(true);
 });
