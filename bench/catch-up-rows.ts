@@ -96,7 +96,9 @@ async function encrypted({ site, rounds, scale }: Context): Promise<Result[]> {
   const keyFile = join(scratchDirectory(), 'key');
   writeFileSync(keyFile, randomBytes(32).toString('hex'));
   const relay = await startFilledRelay(site.master, { config: { encryption: { key_file: keyFile } } });
-  const figures = await compare(rounds, site, together(site, WINDOW * scale, 'position'), { relay, peer: site.relay });
+  // The site's relay has been warmed up by other rows, so the peer is a new one too.
+  const peer = await startFilledRelay(site.master);
+  const figures = await compare(3 * rounds, site, together(site, WINDOW * scale, 'position'), { relay, peer });
   return [{ ...cpu('32 readers of an encrypted store', figures, 1 / 1.15), peerName: 'plain relay' }];
 }
 
@@ -104,7 +106,7 @@ function shapeRow(name: string, title: string, shape: Shape, origins = 1): Bench
   return {
     name: `shape-${name}`,
     async run({ kind, rounds, scale }) {
-      const window = (shape === 'blob' ? 60 : 24) * MB * scale;
+      const window = WINDOW * scale;
       const site = await startSite(kind, shape, { bytes: window + 1.5 * CACHE_BYTES * Math.min(scale, 1), origins });
       return [cpu(`32 readers by GTID, ${title}`, await compare(rounds, site, together(site, window, 'gtid')), 1)];
     },

@@ -22,7 +22,7 @@ const program = new Command('npm run bench --')
     `rows to run; "live" stands for every "live-..." (default: all): ${ROWS.map(({ name }) => name).join(', ')}`,
   )
   .option('--server <kinds...>', 'mariadb, mysql-8.0, mysql-8.4 or mysql-9.6 (default: mariadb and mysql-8.4)')
-  .option('--rounds <n>', 'rounds of which the median is taken', positiveNumber, 3)
+  .option('--rounds <n>', 'rounds of which the median is taken', positiveNumber, 5)
   .option('--scale <factor>', 'multiplies every amount of data', positiveNumber, 1)
   .option('--crowd <factor>', 'multiplies every number of readers above 32', positiveNumber, 1)
   .option('--seconds <n>', 'length of a timed run under live load', positiveNumber, 1.5)

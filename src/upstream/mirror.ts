@@ -7,7 +7,7 @@ import { SourceError } from '../client/connect.ts';
 import type { DumpItem } from '../client/dump-decoder.ts';
 import type { DumpStream } from '../client/dump-stream.ts';
 import type { Log } from '../log/log.ts';
-import { freeSpentBuffers } from '../log/spent-buffers.ts';
+import { noteSpentBuffer } from '../log/garbage.ts';
 import type { Timeline } from '../log/timeline.ts';
 import { diverged } from './errors.ts';
 import type { Lag } from './lag.ts';
@@ -18,7 +18,6 @@ const acknowledgementDurations = channel('binrelay:semi-sync-ack');
 
 /** A compressed link can inflate one read to this much and more. */
 const BYTES_PER_TURN = 2 * 1024 * 1024;
-const BYTES_PER_COLLECTION = 8 * 1024 * 1024;
 
 export interface MirrorOptions {
   log: Log;
@@ -46,7 +45,6 @@ export class Mirror {
   backlog: { bytes: number; at: number } | undefined;
   readonly #options: MirrorOptions;
   #isProven = false;
-  #collectAt = BYTES_PER_COLLECTION;
   /** The ends of the commits that the master waits for, in order. */
   readonly #owed: (Position & { since: number })[] = [];
 
@@ -66,10 +64,6 @@ export class Mirror {
         if (item && this.bytes < turnEnd) continue;
 
         this.#flush();
-        if (this.bytes >= this.#collectAt) {
-          this.#collectAt = this.bytes + BYTES_PER_COLLECTION;
-          freeSpentBuffers();
-        }
         if (timeline.writer?.mustWait) await timeline.writer.waitForRoom();
         await (item ? nextTurn() : stream.more());
         turnEnd = this.bytes + BYTES_PER_TURN;
@@ -133,6 +127,7 @@ export class Mirror {
     writer.scanner.clockSkewMs = clockSkewMs;
     writer.append(bytes);
     this.bytes += bytes.length;
+    noteSpentBuffer(bytes.length);
     this.isIdle = false;
     this.#noteAcknowledgementWanted();
   }

@@ -2,6 +2,7 @@ import { RecentErrors } from '../../admin/recent-errors.ts';
 import { ConfigError } from '../../config/config-error.ts';
 import { loadConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
+import { makeRoomForBuffers } from '../../log/garbage.ts';
 import type { WithConfigSources } from '../declare.ts';
 import { Exit } from '../exit-codes.ts';
 import { createLogger } from '../logger.ts';
@@ -13,6 +14,7 @@ export async function run(config: Config, { configSources }: WithConfigSources):
   if (config.source.url.length === 0) {
     throw new ConfigError('no source is set; give --source mysql://user:password@host:3306, or source.url in --config');
   }
+  makeRoomForBuffers();
   const recentErrors = new RecentErrors();
   const logger = createLogger(config, recentErrors);
   const stopped = untilStopped();

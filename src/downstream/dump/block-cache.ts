@@ -9,8 +9,8 @@ const MAX_LOADS = 16;
 const READ_AHEAD_BLOCKS = 3;
 /** The share of the budget kept for the newest blocks, where cold readers cannot push them out. */
 const TAIL_SHARE = 1 / 8;
-/** The last eighth is left for the slabs that are being loaded, sent or kept for reuse. */
-const HISTORY_SHARE = 3 / 4;
+/** The last quarter is left for the buffers that are being loaded, inflated, sent or kept for reuse. */
+const HISTORY_SHARE = 5 / 8;
 /** Live readers ask for the same small ranges within moments of each other. */
 const RECENT_FRAMES_BYTES = 2 * 1024 * 1024;
 const ENTRY_OVERHEAD = 1024;
@@ -81,9 +81,11 @@ export class BlockCache {
     const cache = from === 0 && packets.length > MAX_BLOCK_LENGTH / 8 ? this.#history : this.#recentFrames;
     const make = async (): Promise<FrameBody & Cached> => {
       // Readers ignore the sequence ids inside a frame, but other readers rewrite them in the block meanwhile.
-      const copy = Buffer.from(packets);
+      const slab = cache === this.#history && packets.length <= slabs.size ? slabs.take() : undefined;
+      const copy = slab ? slab.subarray(0, packets.copy(slab)) : Buffer.from(packets);
       block.number(copy, from, to, 0);
       const body = await compressFrame(copy, algorithm);
+      if (slab && body.bytes !== copy) slabs.give(slab);
       return { ...body, size: Math.max(body.bytes.length, copy.length >> 1) };
     };
     return (cache.get(key) ?? (await this.#make(key, cache, make))) as FrameBody & Cached;

@@ -1,4 +1,5 @@
 import { createCipheriv, randomBytes } from 'node:crypto';
+import { noteSpentBuffer } from '../garbage.ts';
 
 /** From `start` to the next segment's start, the key stream comes from `nonce` (8 bytes, in hex). */
 export interface Segment {
@@ -30,4 +31,5 @@ export function applyKeyStream(key: Buffer, segments: readonly Segment[], bytes:
     cipher.update(part).copy(part);
     end = from;
   }
+  noteSpentBuffer(bytes.length);
 }
