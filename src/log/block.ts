@@ -32,13 +32,17 @@ export function damagedStretch(offset: number, end: number): Block {
   return { offset, length: end - offset, crc: null, events: 0, minTime: null, maxTime: null, storedAt: Date.now() };
 }
 
-export function blockEnd(block: Block): number {
+export function blockEnd(block: Pick<Block, 'offset' | 'length'>): number {
   return block.offset + block.length;
 }
 
 /** The index of the last block that starts at or before `offset`; -1 with none. */
 export function blockIndexAt(blocks: readonly Block[], offset: number): number {
   return lastWhere(blocks, (block) => block.offset <= offset);
+}
+
+export function blockAt(blocks: readonly Block[], offset: number): Block | undefined {
+  return blocks[blockIndexAt(blocks, offset)];
 }
 
 export function startsWithEvent(block: Block): boolean {

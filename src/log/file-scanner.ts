@@ -6,7 +6,7 @@ import { EVENT_HEADER_LENGTH, EventType, eventLength, eventType, FIRST_EVENT_OFF
 import type { Flavor } from '../binlog/flavor.ts';
 import { GroupTracker, Step } from '../binlog/groups.ts';
 import type { GtidState } from '../binlog/gtid.ts';
-import { type Block, MAX_BLOCK_LENGTH } from './block.ts';
+import { type Block, blockEnd, MAX_BLOCK_LENGTH } from './block.ts';
 import { BadEvent } from './errors.ts';
 
 /** A block and the header of the event after it, which decides where the block ends. */
@@ -71,7 +71,7 @@ export class FileScanner {
     if (start.resume) this.startState = start.state;
     this.#tracker = new GroupTracker(start.flavor, this.format?.checksumLength);
     const last = this.blocks.at(-1);
-    this.boundary = last ? last.offset + last.length : FIRST_EVENT_OFFSET;
+    this.boundary = last ? blockEnd(last) : FIRST_EVENT_OFFSET;
     this.#openBlock(this.boundary);
   }
 
@@ -266,7 +266,7 @@ export class FileScanner {
     this.buffer = blockBuffers.take();
     this.#filled = buffer.copy(this.buffer, 0, block.length, this.#filled);
     this.#scanned -= block.length;
-    this.#openBlock(block.offset + block.length);
+    this.#openBlock(blockEnd(block));
     this.#start.onBlock(block, buffer);
     return true;
   }

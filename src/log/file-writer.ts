@@ -103,7 +103,7 @@ export class FileWriter implements LiveFile {
 
   #slices(from: number, to: number): Buffer[] {
     return [MAGIC, ...this.#held, { block: this.scanner.openBlock, buffer: this.scanner.buffer }]
-      .filter(({ block }) => block.offset + block.length > from && block.offset < to)
+      .filter(({ block }) => blockEnd(block) > from && block.offset < to)
       .map(({ block, buffer }) =>
         buffer.subarray(Math.max(0, from - block.offset), Math.min(block.length, to - block.offset)),
       );

@@ -3,8 +3,9 @@ import { crc32 } from 'node:zlib';
 import { decodeFormatDescription, type FormatDescription } from '../binlog/control-events.ts';
 import { FIRST_EVENT_OFFSET } from '../binlog/event.ts';
 import type { Flavor } from '../binlog/flavor.ts';
+import { GroupTracker } from '../binlog/groups.ts';
 import type { GtidState } from '../binlog/gtid.ts';
-import { type Block, blockEnd, blockIndexAt, damagedStretch, MAX_BLOCK_LENGTH } from './block.ts';
+import { type Block, blockAt, blockEnd, damagedStretch, MAX_BLOCK_LENGTH } from './block.ts';
 import type { LogContext, RemoteCopy } from './context.ts';
 import { replaceFile, withFile } from './disk.ts';
 import { DamagedBlock, FilePurged, StoreError } from './errors.ts';
@@ -94,6 +95,10 @@ export class LogFile {
     return (this.#endState ??= this.timeline.flavor.parseState(this.summary.endState));
   }
 
+  newTracker(): GroupTracker {
+    return new GroupTracker(this.timeline.flavor, this.format.checksumLength);
+  }
+
   advance(size: number, state: GtidState): void {
     this.summary.size = size;
     this.#endState = state;
@@ -108,6 +113,11 @@ export class LogFile {
     return (
       this.cachedBlocks ?? (this.#loadingBlocks ??= this.#loadBlocks().finally(() => (this.#loadingBlocks = undefined)))
     );
+  }
+
+  /** The block that holds a byte at or after the first event. */
+  async blockAt(offset: number): Promise<Block> {
+    return blockAt(await this.blocks(), offset)!;
   }
 
   async #loadBlocks(): Promise<Block[]> {
@@ -166,8 +176,7 @@ export class LogFile {
   async tryReadBlock(block: Block, into?: Buffer): Promise<Buffer | undefined> {
     // A block that was open when the caller listed it has been replaced by its finished form since.
     if (block.crc === null && !this.recent(block)) {
-      const blocks = await this.blocks();
-      block = blocks[blockIndexAt(blocks, block.offset)]!;
+      block = await this.blockAt(block.offset);
     }
     const bytes = into?.subarray(0, block.length) ?? Buffer.allocUnsafe(Math.min(block.length, MAX_BLOCK_LENGTH));
     const recent = this.recent(block);

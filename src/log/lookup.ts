@@ -1,8 +1,8 @@
 import { lastWhere } from '../binlog/bisect.ts';
 import { eventLength, FIRST_EVENT_OFFSET } from '../binlog/event.ts';
-import { GroupTracker, Step } from '../binlog/groups.ts';
+import { Step } from '../binlog/groups.ts';
 import type { Gtid, GtidState } from '../binlog/gtid.ts';
-import { type Block, blockIndexAt, eventStarts, MAX_BLOCK_LENGTH, startsWithEvent } from './block.ts';
+import { type Block, eventStarts, MAX_BLOCK_LENGTH, startsWithEvent } from './block.ts';
 import type { LogFile } from './log-file.ts';
 
 export interface StoredEvent {
@@ -16,8 +16,7 @@ export interface StoredEvent {
 export async function* eventBatches(file: LogFile, from: number = FIRST_EVENT_OFFSET): AsyncGenerator<StoredEvent[]> {
   const buffer = Buffer.allocUnsafe(MAX_BLOCK_LENGTH);
   for (let offset = from; offset < file.size; ) {
-    const blocks = await file.blocks();
-    const block = blocks[blockIndexAt(blocks, offset)]!;
+    const block = await file.blockAt(offset);
     if (!startsWithEvent(block)) {
       offset = block.event!.offset + block.event!.length;
       continue;
@@ -39,8 +38,7 @@ export async function* eventBatches(file: LogFile, from: number = FIRST_EVENT_OF
 /** The start of the event that holds the byte at `offset`, which must be served. */
 export async function eventStartAt(file: LogFile, offset: number): Promise<number> {
   for (;;) {
-    const blocks = await file.blocks();
-    const block = blocks[blockIndexAt(blocks, offset)]!;
+    const block = await file.blockAt(offset);
     if (block.event) return block.event.offset;
     if (block.offset === offset) return offset;
     const bytes = await file.tryReadBlock(block);
@@ -83,7 +81,7 @@ export async function findTransaction(
   start: Checkpoint,
   test: (transaction: TransactionStart) => boolean,
 ): Promise<Checkpoint & { gtid?: Gtid }> {
-  const tracker = new GroupTracker(file.timeline.flavor, file.format.checksumLength);
+  const tracker = file.newTracker();
   const state = start.state.clone();
   let end = start.offset;
   for await (const events of eventBatches(file, start.offset)) {
@@ -99,7 +97,7 @@ export async function findTransaction(
 
 /** The last point from `start` up to `limit` that lies between transactions. */
 export async function lastTransactionBoundary(file: LogFile, start: Checkpoint, limit: number): Promise<Checkpoint> {
-  const tracker = new GroupTracker(file.timeline.flavor, file.format.checksumLength);
+  const tracker = file.newTracker();
   const point = { offset: start.offset, state: start.state.clone() };
   for await (const events of eventBatches(file, start.offset)) {
     for (const { offset, length, bytes } of events) {

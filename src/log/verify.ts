@@ -2,7 +2,7 @@ import { crc32 } from 'node:zlib';
 import { BINLOG_MAGIC, FIRST_EVENT_OFFSET, MalformedEvent } from '../binlog/event.ts';
 import { excerpt } from '../binlog/gtid.ts';
 import { parseFileName } from '../binlog/position.ts';
-import { type Block, blockEnd, blockIndexAt, MAX_BLOCK_LENGTH } from './block.ts';
+import { type Block, blockAt, blockEnd, MAX_BLOCK_LENGTH } from './block.ts';
 import { type Disk, type DiskFile, withFile } from './disk.ts';
 import { BadEvent } from './errors.ts';
 import { FileScanner } from './file-scanner.ts';
@@ -202,7 +202,7 @@ class FileCheck {
   #checkTimes(indexed: readonly Block[]): void {
     const { blocks } = this.#scanner;
     for (const { offset, length, minTime, maxTime } of indexed) {
-      const found = blocks[blockIndexAt(blocks, offset)]!;
+      const found = blockAt(blocks, offset)!;
       const isSameStretch = found.offset === offset && found.length === length;
       if (isSameStretch && (found.minTime !== minTime || found.maxTime !== maxTime)) {
         this.#report('index', offset, 'the index has the wrong times here');

@@ -6,7 +6,7 @@ import type { Timeline } from '../log/timeline.ts';
 import { UpstreamError } from './errors.ts';
 import { Overlap } from './overlap.ts';
 import { readFileHead } from './side-dump.ts';
-import { type History, readBinlogEnd, type SourceServer } from './source-server.ts';
+import { type History, type SourceServer, visibleBinlogEnd } from './source-server.ts';
 import type { SwitchRequest } from './status.ts';
 import { planSwitch, type SwitchPlan, sameHistory } from './switch-plan.ts';
 
@@ -70,7 +70,8 @@ async function beginFirstTimeline(log: Log, server: SourceServer, start: string)
     await server.select(history);
     // Read before the file is chosen, so that it cannot take in GTIDs of a file that is purged meanwhile.
     const purged = await server.purged(history);
-    const name = start === 'oldest' ? '' : start === 'current' ? (await readBinlogEnd(server.connection))?.file : start;
+    const name =
+      start === 'oldest' ? '' : start === 'current' ? (await visibleBinlogEnd(server.connection))?.file : start;
     if (name === undefined) {
       throw new UpstreamError(
         'SOURCE_PRIVILEGE_MISSING',

@@ -3,6 +3,7 @@ import { FIRST_EVENT_OFFSET } from '../binlog/event.ts';
 import { comparePositions, type Position } from '../binlog/position.ts';
 import { type ServerConnection, SourceError } from '../client/connect.ts';
 import { type DumpStream, openDump } from '../client/dump-stream.ts';
+import { readVariables } from '../client/server-state.ts';
 import { type LinkReport, readLinkReport } from '../log/relay-dialect.ts';
 import type { Timeline } from '../log/timeline.ts';
 import { isDumpRefusal, UpstreamError } from './errors.ts';
@@ -11,7 +12,7 @@ import { Mirror } from './mirror.ts';
 import type { UpstreamOptions } from './options.ts';
 import { Overlap } from './overlap.ts';
 import { firstMissingFile, provenSuccessor } from './resume.ts';
-import { type Dial, type History, readVariables, SourceServer } from './source-server.ts';
+import { type Dial, type History, SourceServer } from './source-server.ts';
 import type { UpstreamStatus } from './status.ts';
 
 const PARENT_POLL_MS = 1000;

@@ -1,6 +1,5 @@
 import { formatPosition, type Position } from '../binlog/position.ts';
 import type { DumpItem } from '../client/dump-decoder.ts';
-import { blockIndexAt } from '../log/block.ts';
 import type { LogFile } from '../log/log-file.ts';
 import { eventStartAt } from '../log/lookup.ts';
 import { diverged, isDumpRefusal, UpstreamError } from './errors.ts';
@@ -48,8 +47,7 @@ export class Overlap {
     let { bytes } = item;
     while (bytes.length > 0 && !this.isProven) {
       if (this.#stored.length === 0) {
-        const blocks = await file.blocks();
-        const block = blocks[blockIndexAt(blocks, this.matched)]!;
+        const block = await file.blockAt(this.matched);
         this.#stored = (await file.readBlock(block)).subarray(this.matched - block.offset, this.#end - block.offset);
       }
       const length = Math.min(bytes.length, this.#stored.length);

@@ -6,7 +6,6 @@ import { OFFSET_WRAP, type Position } from '../binlog/position.ts';
 import type { DumpItem } from '../client/dump-decoder.ts';
 import { openDump } from '../client/dump-stream.ts';
 import { readEvents } from '../client/event-reader.ts';
-import { blockIndexAt } from '../log/block.ts';
 import type { LogFile } from '../log/log-file.ts';
 import { isDumpRefusal } from './errors.ts';
 import type { Dial } from './source-server.ts';
@@ -53,8 +52,7 @@ export async function readFileHead(dial: Dial, name: string): Promise<FileHead |
 /** The nearest event start at or before `eventStart` that a dump command, with its 32 bits, can ask for. */
 export async function askableOffset(file: LogFile, eventStart: number): Promise<number> {
   if (eventStart < OFFSET_WRAP) return eventStart;
-  const blocks = await file.blocks();
-  const block = blocks[blockIndexAt(blocks, OFFSET_WRAP - 1)]!;
+  const block = await file.blockAt(OFFSET_WRAP - 1);
   return block.event?.offset ?? block.offset;
 }
 

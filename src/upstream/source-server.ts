@@ -3,6 +3,7 @@ import { flavorOf } from '../binlog/flavors.ts';
 import type { GtidState, Origin } from '../binlog/gtid.ts';
 import type { Position } from '../binlog/position.ts';
 import { type ServerConnection, SourceError } from '../client/connect.ts';
+import { readBinlogEnd, readVariables } from '../client/server-state.ts';
 import type { SourceInfo } from '../log/metadata.ts';
 import { type LinkReport, readLinkReport, type TimelineRow } from '../log/relay-dialect.ts';
 import { withoutSecret } from '../log/source-secrets.ts';
@@ -20,17 +21,7 @@ export interface History {
 
 /** These change with every commit and can be long; the relay answers them from its own log. */
 const GTID_VARIABLE = /^gtid_(executed|purged|owned|binlog_state|\w+_pos)$/;
-const ER_PARSE_ERROR = 1064;
 const ER_SPECIFIC_ACCESS_DENIED = 1227;
-
-export async function readVariables(connection: ServerConnection, pattern = '%'): Promise<Record<string, string>> {
-  const rows = await connection.query<{ Variable_name: string; Value: unknown }>('SHOW GLOBAL VARIABLES LIKE ?', [
-    pattern,
-  ]);
-  return Object.fromEntries(
-    rows.map((row) => [row.Variable_name.toLowerCase(), String((row.Value as string | null) ?? '')]),
-  );
-}
 
 /** The rows of a statement that needs REPLICATION CLIENT; undefined for an account without it. */
 function unlessDenied<T>(rows: Promise<T>): Promise<T | undefined> {
@@ -174,13 +165,7 @@ export class SourceServer {
   }
 }
 
-export async function readBinlogEnd(connection: ServerConnection): Promise<Position | undefined> {
-  const read = (sql: string): Promise<{ File: string; Position: string }[]> => connection.query(sql);
-  const rows = await unlessDenied(
-    read('SHOW MASTER STATUS').catch((error: unknown) => {
-      if (error instanceof SourceError && error.errno === ER_PARSE_ERROR) return read('SHOW BINARY LOG STATUS');
-      throw error;
-    }),
-  );
-  return rows?.[0] && { file: rows[0].File, offset: Number(rows[0].Position) };
+/** Undefined for an account that may not ask. */
+export function visibleBinlogEnd(connection: ServerConnection): Promise<Position | undefined> {
+  return unlessDenied(readBinlogEnd(connection));
 }

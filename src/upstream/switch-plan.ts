@@ -11,7 +11,7 @@ import { isDumpRefusal } from './errors.ts';
 import { Overlap } from './overlap.ts';
 import { provenSuccessor } from './resume.ts';
 import { type FileHead, readFileHead } from './side-dump.ts';
-import { type Dial, type History, readBinlogEnd, type SourceServer } from './source-server.ts';
+import { type Dial, type History, type SourceServer, visibleBinlogEnd } from './source-server.ts';
 import type { SwitchReport, SwitchRequest } from './status.ts';
 
 export interface SwitchPlan extends Omit<SwitchReport, 'applied'> {
@@ -115,7 +115,7 @@ export async function planSwitch(
     reused: failsByteCheck && lost !== '',
     admitted: [],
     resume: request.position ?? null,
-    sourceEnd: (await readBinlogEnd(server.connection)) ?? null,
+    sourceEnd: (await visibleBinlogEnd(server.connection)) ?? null,
   };
   const unlogged = purged.subtract(first.startState).toString();
   const finding = lost

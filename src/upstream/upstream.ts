@@ -11,7 +11,7 @@ import { Lag } from './lag.ts';
 import { Link } from './link.ts';
 import type { UpstreamOptions } from './options.ts';
 import { refetch } from './refetch.ts';
-import { type Dial, readBinlogEnd, SourceServer } from './source-server.ts';
+import { type Dial, SourceServer, visibleBinlogEnd } from './source-server.ts';
 import type { SwitchReport, SwitchRequest, UpstreamState, UpstreamStatus } from './status.ts';
 
 const FIRST_RETRY_MS = 50;
@@ -266,7 +266,7 @@ export class Upstream {
     // A relay may itself be behind, so its end rules nothing out.
     if (!link || link.parent || this.#state !== 'streaming') return undefined;
     const connection = await this.#dialer(this.address, AbortSignal.timeout(SIDE_QUERY_TIMEOUT_MS))();
-    const end = await readBinlogEnd(connection).finally(() => connection.close());
+    const end = await visibleBinlogEnd(connection).finally(() => connection.close());
     return this.#link === link ? end : undefined;
   }
 

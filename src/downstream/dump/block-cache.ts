@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { type Block, blockEnd, blockIndexAt, MAX_BLOCK_LENGTH } from '../../log/block.ts';
+import { type Block, blockAt, blockEnd, blockIndexAt, MAX_BLOCK_LENGTH } from '../../log/block.ts';
 import type { LogFile } from '../../log/log-file.ts';
 import { type Algorithm, compressFrame, type FrameBody } from '../../wire/compression.ts';
 import { FramedBlock, isOmitted, MAX_BLOCK_EVENTS, Omit, slabs } from './framed-block.ts';
@@ -94,7 +94,7 @@ export class BlockCache {
   /** The block that has the served byte at `offset`, if that takes no I/O. Hold it before the next await. */
   peek(file: LogFile, offset: number, omit: number): FramedBlock | undefined {
     const blocks = file.cachedBlocks;
-    const block = blocks?.[blockIndexAt(blocks, offset)];
+    const block = blockAt(blocks ?? [], offset);
     if (!block) return undefined;
     const key = keyOf(file, block, omit);
     let framed = (this.#tail.get(key) ?? this.#history.get(key)) as FramedBlock | undefined;
@@ -125,7 +125,7 @@ export class BlockCache {
         framed.hold();
         return framed;
       }
-      await this.#load(file, blocks[blockIndexAt(blocks, offset)]!, omit);
+      await this.#load(file, blockAt(blocks, offset)!, omit);
     }
   }
 
@@ -182,8 +182,7 @@ const largeEventHeaders = new WeakMap<Block, Buffer>();
 
 async function isLargeEventOmitted(file: LogFile, offset: number, omit: number): Promise<boolean> {
   if (omit === Omit.Nothing) return false;
-  const blocks = await file.blocks();
-  const first = blocks[blockIndexAt(blocks, offset)]!;
+  const first = await file.blockAt(offset);
   const header = largeEventHeaders.get(first) ?? Buffer.from((await file.readBlock(first)).subarray(0, 32));
   largeEventHeaders.set(first, header);
   return isOmitted(header, 0, omit);

@@ -2,7 +2,7 @@ import { encodeEvent } from '../../binlog/control-events.ts';
 import { EventFlag, EventType, eventType } from '../../binlog/event.ts';
 import type { DumpStyle } from '../../binlog/flavor.ts';
 import type { GtidFilter, Notice } from '../../binlog/gtid-filter.ts';
-import { type Block, blockIndexAt } from '../../log/block.ts';
+import { type Block, blockAt } from '../../log/block.ts';
 import { DamagedBlock } from '../../log/errors.ts';
 import type { LogFile } from '../../log/log-file.ts';
 import { lastCheckpoint } from '../../log/lookup.ts';
@@ -104,14 +104,14 @@ export class FileFeed {
     const { file } = this;
     const { cache } = this.#target;
     const blocks = await file.blocks();
-    const block = blocks[blockIndexAt(blocks, this.offset)]!;
+    const block = blockAt(blocks, this.offset)!;
     try {
       const damagedAt = damageInside.get(block);
       if (damagedAt !== undefined) (await cache.get(file, damagedAt, this.omit)).release();
       return await cache.get(file, this.offset, this.omit);
     } catch (error) {
       if (error instanceof DamagedBlock && block.event && block.event.offset < block.offset) {
-        damageInside.set(blocks[blockIndexAt(blocks, block.event.offset)]!, this.offset);
+        damageInside.set(blockAt(blocks, block.event.offset)!, this.offset);
       }
       throw error;
     }

@@ -1,7 +1,7 @@
 import { EventType, eventType } from '../../binlog/event.ts';
 import type { Gtid, GtidState } from '../../binlog/gtid.ts';
 import type { GtidFilter, Notice } from '../../binlog/gtid-filter.ts';
-import { GroupTracker, opensTransaction, Step } from '../../binlog/groups.ts';
+import { type GroupTracker, opensTransaction, Step } from '../../binlog/groups.ts';
 import type { LogFile } from '../../log/log-file.ts';
 import { type FramedBlock, isOmitted, Omit } from './framed-block.ts';
 
@@ -26,7 +26,7 @@ export function gtidsIn(file: LogFile, block: FramedBlock): BlockGtids {
   let found = gtidsByBlock.get(block);
   if (!found) {
     const { flavor } = file.timeline;
-    const tracker = new GroupTracker(flavor, file.format.checksumLength);
+    const tracker = file.newTracker();
     found = { gtids: flavor.parseState(''), first: undefined, anonymous: false, units: 0, tracker };
     gtidsByBlock.set(block, found);
   }
@@ -59,7 +59,7 @@ export class GtidWalk {
     this.#omit = omit;
     this.#filter = filter;
     this.#file = file;
-    this.#tracker = new GroupTracker(file.timeline.flavor, file.format.checksumLength);
+    this.#tracker = file.newTracker();
   }
 
   /**

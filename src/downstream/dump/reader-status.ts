@@ -1,4 +1,4 @@
-import { blockIndexAt } from '../../log/block.ts';
+import { blockAt } from '../../log/block.ts';
 import type { Log } from '../../log/log.ts';
 import type { LogFile } from '../../log/log-file.ts';
 import type { DumpRequest } from '../../wire/replication.ts';
@@ -25,9 +25,7 @@ function lagSeconds({ feed, caughtUpAt }: Reader): number {
   const { file, offset } = feed!;
   const blocks = file.cachedBlocks;
   const storedAt =
-    (offset < file.size ? blocks?.[blockIndexAt(blocks, offset)]?.storedAt : undefined) ??
-    file.summary.sealedAt ??
-    Date.now();
+    (offset < file.size ? blockAt(blocks ?? [], offset)?.storedAt : undefined) ?? file.summary.sealedAt ?? Date.now();
   // A block fills slowly on a quiet master, so its age says little of a reader that had all of it a moment ago.
   return Math.max(0, Math.min(Date.now() - storedAt, performance.now() - caughtUpAt)) / 1000;
 }

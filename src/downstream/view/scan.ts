@@ -4,7 +4,7 @@ import type { LogFile } from '../../log/log-file.ts';
 import type { TransactionRefused } from './errors.ts';
 import { Filter } from './filter.ts';
 import { emptyState, type FilterState } from './filter-state.ts';
-import { blockAt, readStretch } from './stretch.ts';
+import { readStretch } from './stretch.ts';
 import type { View } from './view.ts';
 
 /** Filters from a point between transactions up to the event boundary `to`, and gives the state there. */
@@ -17,7 +17,7 @@ export async function scan(
 ): Promise<FilterState> {
   let state = emptyState();
   for (let offset = from; offset < to; ) {
-    const block = await blockAt(file, offset);
+    const block = await file.blockAt(offset);
     const end = Math.min(to, blockEnd(block));
     if (startsWithEvent(block)) {
       const stretch = await readStretch(file, offset, end, view.rules, state);

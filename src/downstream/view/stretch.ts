@@ -1,7 +1,6 @@
 import type { ChecksumLength } from '../../binlog/checksum.ts';
 import { EventType, eventType } from '../../binlog/event.ts';
 import { isRowsEvent } from '../../binlog/rows/rows-event.ts';
-import { type Block, blockIndexAt } from '../../log/block.ts';
 import type { LogFile } from '../../log/log-file.ts';
 import type { Rules } from '../../rules/rules.ts';
 import { type FilterState, passesUnchanged, planOfRows } from './filter-state.ts';
@@ -14,11 +13,6 @@ export interface Stretch {
   readonly checksumLength: ChecksumLength;
 }
 
-export async function blockAt(file: LogFile, offset: number): Promise<Block> {
-  const blocks = await file.blocks();
-  return blocks[blockIndexAt(blocks, offset)]!;
-}
-
 /** The range lies in one block. If it starts a large event that must be looked into, all of that event is read. */
 export async function readStretch(
   file: LogFile,
@@ -28,7 +22,7 @@ export async function readStretch(
   state: FilterState,
 ): Promise<Stretch> {
   const place = { file: file.name, offset: from, checksumLength: file.format.checksumLength };
-  const block = await blockAt(file, from);
+  const block = await file.blockAt(from);
   const range = [from - block.offset, to - block.offset];
   const recent = file.recent(block)?.subarray(...range);
   const head = recent ? Buffer.from(recent) : (await file.readBlock(block)).subarray(...range);
@@ -36,7 +30,7 @@ export async function readStretch(
 
   const bytes = Buffer.allocUnsafe(block.event.length);
   for (let filled = head.copy(bytes); filled < bytes.length; ) {
-    filled += (await file.readBlock(await blockAt(file, from + filled), bytes.subarray(filled))).length;
+    filled += (await file.readBlock(await file.blockAt(from + filled), bytes.subarray(filled))).length;
   }
   return { ...place, bytes };
 }

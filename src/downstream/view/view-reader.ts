@@ -15,7 +15,7 @@ import { emptyState, type FilterState, heldBytes } from './filter-state.ts';
 import { wasXaSent } from './prepared-xa.ts';
 import { boundariesUpTo, scan } from './scan.ts';
 import { type Step, stepsOf } from './steps.ts';
-import { blockAt, readStretch } from './stretch.ts';
+import { readStretch } from './stretch.ts';
 import type { View } from './view.ts';
 
 /** A filter at work on one range. Whichever reader is ahead drives it. */
@@ -62,7 +62,7 @@ export class ViewReader implements ViewOfDump {
   }
 
   async *frames(file: LogFile, from: number, to: number): AsyncGenerator<FramedBlock, void> {
-    const block = await blockAt(file, from);
+    const block = await file.blockAt(from);
     if (file !== this.#file) this.#overshoot = 0;
     if (file !== this.#file || from !== this.#offset) this.#state = await this.#stateAt(file, from);
     this.#file = file;

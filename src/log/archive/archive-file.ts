@@ -1,5 +1,5 @@
 import { BINLOG_MAGIC } from '../../binlog/event.ts';
-import { blockIndexAt, MAX_BLOCK_LENGTH } from '../block.ts';
+import { blockAt, MAX_BLOCK_LENGTH } from '../block.ts';
 import type { Keyring } from '../encryption/keyring.ts';
 import { DamagedBlock } from '../errors.ts';
 import type { LogFile } from '../log-file.ts';
@@ -38,7 +38,7 @@ export function checkedBytes(file: LogFile, signal?: AbortSignal, size: number =
       for (let at = offset; at < offset + length; ) {
         if (at < held.offset || at >= held.offset + held.bytes.length) {
           const blocks = await file.blocks();
-          const block = blocks[blockIndexAt(blocks, at)];
+          const block = blockAt(blocks, at);
           held = block
             ? { offset: block.offset, bytes: await file.readBlock(block, buffer) }
             : { offset: 0, bytes: BINLOG_MAGIC };

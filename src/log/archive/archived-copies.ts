@@ -1,7 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { FIRST_EVENT_OFFSET } from '../../binlog/event.ts';
 import type { Position } from '../../binlog/position.ts';
-import { blockIndexAt } from '../block.ts';
 import type { RemoteCopy } from '../context.ts';
 import { DamagedBlock } from '../errors.ts';
 import type { Log } from '../log.ts';
@@ -75,8 +74,7 @@ export class ArchivedCopies {
 
   /** The source may still have what the archive has lost. The log checks the bytes against its index. */
   async #refetch(file: LogFile, into: Buffer, from: number): Promise<void> {
-    const blocks = await file.blocks();
-    const block = blocks[blockIndexAt(blocks, from)]!;
+    const block = await file.blockAt(from);
     const range = { eventStart: block.event?.offset ?? block.offset, from, to: from + into.length };
     let filled = 0;
     for await (const chunk of this.#log.hooks.refetch?.(file, range) ?? []) filled += chunk.copy(into, filled);

@@ -1,6 +1,5 @@
 import { FIRST_EVENT_OFFSET } from '../../binlog/event.ts';
 import type { Flavor } from '../../binlog/flavor.ts';
-import { GroupTracker } from '../../binlog/groups.ts';
 import { excerpt, type Gtid, type GtidState, MalformedGtid } from '../../binlog/gtid.ts';
 import { parseFileName } from '../../binlog/position.ts';
 import { blockIndexAt } from '../block.ts';
@@ -128,7 +127,7 @@ async function boundaryAtOrBefore(file: LogFile, offset: number): Promise<number
   const blocks = await file.blocks();
   // A transaction that fills several blocks opens in the last one that does not begin inside it.
   const block = blocks.slice(0, blockIndexAt(blocks, offset) + 1).findLast(({ inside }) => !inside)!;
-  const tracker = new GroupTracker(file.timeline.flavor, file.format.checksumLength);
+  const tracker = file.newTracker();
   let boundary = block.offset;
   for (const event of await eventsOf(file, block)) {
     if (event.offset > offset) break;

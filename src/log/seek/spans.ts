@@ -1,5 +1,5 @@
 import { FIRST_EVENT_OFFSET } from '../../binlog/event.ts';
-import { GroupTracker, Step } from '../../binlog/groups.ts';
+import { Step } from '../../binlog/groups.ts';
 import type { Gtid, GtidState } from '../../binlog/gtid.ts';
 import type { Position } from '../../binlog/position.ts';
 import { type Block, blockEnd } from '../block.ts';
@@ -64,7 +64,7 @@ export async function* transactions(
       // Nothing is known of a damaged block, so it is read: that repairs it, or fails.
       const isCandidate = mayHold(block) || block.crc === null;
       if (!isCandidate || block.inside || blockEnd(block) <= from || block.offset >= to) continue;
-      const tracker = new GroupTracker(file.timeline.flavor, file.format.checksumLength);
+      const tracker = file.newTracker();
       for (const { offset, bytes } of await eventsOf(file, block)) {
         if (tracker.step(bytes, 0) !== Step.Opens || offset < from || offset >= to) continue;
         if (!given?.has(tracker.gtid)) yield { span, offset, gtid: tracker.gtid.copy() };

@@ -2,26 +2,13 @@ import { flavorOf } from '../../binlog/flavors.ts';
 import type { Position } from '../../binlog/position.ts';
 import { statementTextSetting } from '../../binlog/rows/statement-text.ts';
 import type { ServerConnection } from '../../client/connect.ts';
+import { readBinlogEnd, readVariables } from '../../client/server-state.ts';
 import { SyncError } from '../errors.ts';
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
-const NAMES = [
-  'log_bin',
-  'binlog_format',
-  'binlog_row_image',
-  'binlog_row_metadata',
-  'binlog_rows_query_log_events',
-  'binlog_annotate_row_events',
-];
-
-async function readVariables(server: ServerConnection, scope: 'GLOBAL' | 'SESSION'): Promise<Variables> {
-  const sql = `SHOW ${scope} VARIABLES WHERE Variable_name IN (${NAMES.map((name) => `'${name}'`).join()})`;
-  const rows = await server.query(sql);
-  return Object.fromEntries(
-    rows.map((row) => [String(row.Variable_name).toLowerCase(), String(row.Value).toUpperCase()]),
-  );
-}
+/** Takes in log_bin and every binlog_ setting. */
+const BINLOG_SETTINGS = '%bin%';
 
 function demand(variables: Variables, wanted: Record<string, string>, server: string, why: string): void {
   const wrong = Object.entries(wanted).filter(([name, value]) => variables[name] !== value);
@@ -41,12 +28,17 @@ export async function checkSourceSettings(server: ServerConnection, name: string
     binlog_row_metadata: 'FULL',
     [markerSetting(server)]: 'ON',
   };
-  demand(await readVariables(server, 'GLOBAL'), wanted, `source ${name}`, 'its rows and markers cannot be read safely');
+  demand(
+    await readVariables(server, BINLOG_SETTINGS),
+    wanted,
+    `source ${name}`,
+    'its rows and markers cannot be read safely',
+  );
 }
 
 /** Looks at this very session, which keeps its values whatever happens to the global ones. */
 export async function checkTargetSettings(server: ServerConnection, name: string): Promise<void> {
-  const variables = await readVariables(server, 'SESSION');
+  const variables = await readVariables(server, BINLOG_SETTINGS, 'SESSION');
   if (variables.log_bin === 'OFF') return;
   const wanted = { binlog_format: 'ROW', [markerSetting(server)]: 'ON' };
   demand(variables, wanted, `target ${name}`, 'it would not log the marker');
@@ -54,9 +46,7 @@ export async function checkTargetSettings(server: ServerConnection, name: string
 
 /** The end of the binlog. */
 export async function currentPosition(server: ServerConnection): Promise<Position> {
-  const [major = 0, minor = 0] = server.serverVersion.split('.').map(Number);
-  const renamed = flavorOf(server.serverVersion).name === 'mysql' && major * 100 + minor >= 802;
-  const [row] = await server.query(`SHOW ${renamed ? 'BINARY LOG' : 'MASTER'} STATUS`);
-  if (!row) throw new SyncError('SYNC_UNSAFE_SETTING', 'The source has no binlog. Set log_bin=ON.');
-  return { file: String(row.File), offset: Number(String(row.Position)) };
+  const end = await readBinlogEnd(server);
+  if (!end) throw new SyncError('SYNC_UNSAFE_SETTING', 'The source has no binlog. Set log_bin=ON.');
+  return end;
 }
