@@ -33,6 +33,8 @@ export interface GtidFilter {
   readonly seesHoles: boolean;
   /** `masters`: the servers whose binlogs the log mirrors or mirrored. */
   unknownTo(log: GtidState, masters: readonly Origin[]): UnknownGtids | undefined;
+  /** After `unknownTo`: whether the reader names a domain that has since been deleted, and this file has more of it. */
+  isBehindInDeletedDomain(file: { readonly endState: GtidState }): boolean;
   /** The reader's GTIDs that the log went past without, before `master` came back at `state` and hid that. */
   strandedAt(state: GtidState, master: Origin): string;
   /** The refusal for a reader that does not cover the start of the oldest file. */

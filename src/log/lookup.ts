@@ -122,7 +122,9 @@ export async function firstBeyond(
   files: readonly LogFile[],
   state: GtidState,
 ): Promise<(Checkpoint & { file: LogFile; gtid?: Gtid }) | undefined> {
-  const file = files[lastWhere(files, ({ startState }) => state.contains(startState))];
+  // Not by bisection: a later state is smaller where MariaDB has deleted a domain.
+  const beyond = files.findIndex(({ startState }) => !state.contains(startState));
+  const file = files[(beyond < 0 ? files.length : beyond) - 1];
   if (!file) return undefined;
   const start = await lastCheckpoint(file, (point) => state.contains(point.state));
   return { file, ...(await findTransaction(file, start, ({ gtid }) => !state.has(gtid))) };

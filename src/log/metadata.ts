@@ -21,6 +21,8 @@ export interface SourceInfo {
   variables: Record<string, string>;
   /** The source has been reached over TLS. */
   tls: boolean;
+  /** The REQUIRE clause of the relay's account there, such as `SSL` or `X509`. */
+  accountRequires?: string | undefined;
 }
 
 /** The content of relay.json. */
@@ -64,6 +66,8 @@ export interface TimelineRecord {
   /** GTIDs that the server has executed but that its binlog does not account for, as after a restore from a backup. */
   unlogged?: string;
   handover: Handover | null;
+  /** The first file that begins after the binlog has repeated all of the handover's state. */
+  pastHandover?: string;
 }
 
 export function newRelayRecord(): RelayRecord {

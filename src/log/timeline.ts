@@ -94,11 +94,18 @@ export class Timeline {
   /** All that a reader has at the end of this timeline, which first repeats transactions of the one before. */
   get executed(): GtidState {
     const { handover, unlogged } = this.record.value;
-    // Once the binlog has repeated all of that, its own order says which GTID of a domain is the newest.
+    // Once the binlog has repeated all of that, its own order says which GTID of a domain is the newest,
+    // and it may delete a domain.
     const { endState } = this;
-    const before = handover && this.flavor.parseState(handover.state);
+    const before = handover && !this.isPastHandover(this.newest) && this.flavor.parseState(handover.state);
     const state = before && !endState.contains(before) ? before.union(endState) : endState;
     return unlogged ? state.union(this.unlogged) : state;
+  }
+
+  /** Whether the binlog had repeated all of the timeline before by the start of this file. */
+  isPastHandover(file: LogFile | undefined): boolean {
+    const { pastHandover } = this.record.value;
+    return file !== undefined && pastHandover !== undefined && this.compareNames(file.name, pastHandover) >= 0;
   }
 
   /** `purged` is what the server cannot supply, read while it still had this timeline's newest file. */
@@ -225,6 +232,7 @@ export class Timeline {
       const { base } = parseFileName(name)!;
       if (!this.record.value.baseNames.includes(base))
         await this.record.update(({ baseNames }) => ({ baseNames: [...baseNames, base] }));
+      if (this.#isNewlyPastHandover) await this.record.update(() => ({ pastHandover: name }));
       const file = await disk.open(join(this.directory, name), 'create', 'binlog');
       try {
         await disk.syncDirectory(this.directory);
@@ -237,6 +245,12 @@ export class Timeline {
       throw new WriteFailed(name, error);
     }
     return (this.writer = writer);
+  }
+
+  get #isNewlyPastHandover(): boolean {
+    const { handover, pastHandover } = this.record.value;
+    if (!handover || pastHandover || !this.newest) return false;
+    return this.endState.union(this.unlogged).contains(this.flavor.parseState(handover.state));
   }
 
   /** Adds a sealed file whose bytes only the archive has. */

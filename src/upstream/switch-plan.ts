@@ -168,7 +168,9 @@ function endsWithGtid({ files }: Timeline): boolean {
 async function cutByGtids(timeline: Timeline, candidate: GtidState): Promise<Cut> {
   const served = timeline.executed;
   if (candidate.contains(served)) return { from: timeline.end ?? null, state: served, kept: candidate };
-  const point = await firstBeyond(timeline.files, candidate);
+  // Earlier files may hold a domain that has been deleted since.
+  const lastShared = timeline.files.findLastIndex(({ startState }) => candidate.contains(startState));
+  const point = await firstBeyond(timeline.files.slice(Math.max(0, lastShared)), candidate);
   const shared = served.intersect(candidate).union(candidate.intersect(served));
   if (!point) return { from: null, state: shared, kept: candidate };
   const state = point.state.union(timeline.unlogged.intersect(candidate));

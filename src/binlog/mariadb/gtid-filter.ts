@@ -23,7 +23,7 @@ export class ConnectStateFilter implements GtidFilter {
   /** The domains in which the stream has not reached the reader's GTID yet. */
   readonly #pending: Map<number, DomainGtid>;
   readonly #until: Map<number, DomainGtid> | undefined;
-  /** Domains of the request that the log had never seen, and so could not check. */
+  /** Domains of the request that the log has never seen or has deleted, and so could not check. */
   readonly #unchecked = new Set<number>();
   /** What a notice lists: the GTIDs that this dump has read. */
   #read = new BinlogState();
@@ -46,13 +46,20 @@ export class ConnectStateFilter implements GtidFilter {
   }
 
   covers(state: BinlogState): boolean {
-    return state.domains.every((domain) => {
-      const wanted = this.#request.position.get(domain);
-      if (!wanted) return false;
-      const logged = state.lastFrom(domain, wanted.server);
-      if (!logged || logged.sequence < wanted.sequence) return true;
-      return logged.sequence === wanted.sequence && logged === state.newestIn(domain);
-    });
+    return state.domains.every((domain) => this.#coversDomain(state, domain));
+  }
+
+  #coversDomain(state: BinlogState, domain: number): boolean {
+    const wanted = this.#request.position.get(domain);
+    if (!wanted) return false;
+    const logged = state.lastFrom(domain, wanted.server);
+    if (!logged || logged.sequence < wanted.sequence) return true;
+    return logged.sequence === wanted.sequence && logged === state.newestIn(domain);
+  }
+
+  isBehindInDeletedDomain(file: { readonly endState: BinlogState }): boolean {
+    for (const domain of this.#unchecked) if (!this.#coversDomain(file.endState, domain)) return true;
+    return false;
   }
 
   unknownTo(log: BinlogState): UnknownGtids | undefined {

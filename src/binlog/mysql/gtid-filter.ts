@@ -29,6 +29,10 @@ export class AutoPositionFilter implements GtidFilter {
     return { diverged: false, message };
   }
 
+  isBehindInDeletedDomain(): boolean {
+    return false;
+  }
+
   /** Later GTIDs hide no earlier ones in a set, so `unknownTo` finds them. */
   strandedAt(): string {
     return '';

@@ -24,19 +24,37 @@ export function findGtidStart(log: Log, filter: GtidFilter, serverId: number, ea
   if (unknown) return { refusal: unknown.message, diverged: unknown.diverged };
 
   // Each transaction comes from the oldest timeline that holds it: a reader cut off inside one needs the same events.
+  const owed = timelines.flatMap(({ files }) => files).find((file) => filter.isBehindInDeletedDomain(file));
   const needed = timelines.findLast(
-    ({ handover, flavor }) => !handover || filter.covers(flavor.parseState(handover.state)),
+    (timeline) => timeline.number <= (owed?.timeline.number ?? timeline.number) && canStartOn(timeline, filter),
   );
   // A new master's binlog may begin anywhere, so it stands in for a purged one only where a gap would show.
   const later = timelines.slice(needed ? timelines.indexOf(needed) : 0);
   for (const timeline of filter.seesHoles ? later : later.filter((candidate) => candidate === needed)) {
     const { files } = timeline;
     if (files.length === 0 && timeline === log.current) return { refusal: 'The new master has sent no binlog yet.' };
-    const file = files[lastWhere(files, (candidate) => filter.covers(stateBefore(timeline, candidate)))];
+    const file = lastCovered(
+      timeline,
+      filter,
+      owed?.timeline === timeline ? files.slice(0, files.indexOf(owed) + 1) : files,
+    );
     if (file) return { file, offset: FIRST_EVENT_OFFSET };
   }
   const oldest = later.find(({ files }) => files.length > 0);
   throw new DumpRefused(filter.purgedMessage(oldest ? stateBefore(oldest, oldest.files[0]!) : gtidState));
+}
+
+/** A set only grows from file to file, but MariaDB's state loses the domains that are deleted, so it cannot be bisected. */
+function lastCovered(timeline: Timeline, filter: GtidFilter, files = timeline.files): LogFile | undefined {
+  const isCovered = (file: LogFile): boolean => filter.covers(stateBefore(timeline, file));
+  return filter.seesHoles ? files[lastWhere(files, isCovered)] : files.findLast(isCovered);
+}
+
+/** Whether the reader needs nothing of the timelines before this one. */
+function canStartOn(timeline: Timeline, filter: GtidFilter): boolean {
+  const { handover, flavor } = timeline;
+  if (!handover || filter.covers(flavor.parseState(handover.state))) return true;
+  return timeline.isPastHandover(lastCovered(timeline, filter));
 }
 
 /** What a reader must have to start at this file. */
