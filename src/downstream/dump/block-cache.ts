@@ -85,7 +85,8 @@ export class BlockCache {
       const copy = slab ? slab.subarray(0, packets.copy(slab)) : Buffer.from(packets);
       block.number(copy, from, to, 0);
       const body = await compressFrame(copy, algorithm);
-      if (slab && body.bytes !== copy) slabs.give(slab);
+      if (slab && body.bytes === copy) return { ...body, size: slab.length };
+      if (slab) slabs.give(slab);
       return { ...body, size: Math.max(body.bytes.length, copy.length >> 1) };
     };
     return (cache.get(key) ?? (await this.#make(key, cache, make))) as FrameBody & Cached;
