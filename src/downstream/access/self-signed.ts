@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { localDisk, replaceFile } from '../../log/disk.ts';
 
 const VALID_YEARS = 20;
 const DAY_MS = 86_400_000;
@@ -14,16 +15,14 @@ export async function selfSignedCertificate(dataDir: string): Promise<{ cert: st
   const [certPath, keyPath] = [join(directory, 'cert.pem'), join(directory, 'key.pem')];
   if (!existsSync(certPath) || !existsSync(keyPath)) {
     const { cert, private: key } = await generate();
-    await mkdir(directory, { recursive: true, mode: 0o700 });
-    await writeWhole(keyPath, key);
-    await writeWhole(certPath, cert);
+    await localDisk.makeDirectory(directory);
+    await localDisk.syncDirectory(dataDir);
+    // A crash between the two writes must not leave the new key beside an old certificate.
+    await localDisk.remove(certPath);
+    await replaceFile(localDisk, keyPath, Buffer.from(key));
+    await replaceFile(localDisk, certPath, Buffer.from(cert));
   }
   return { cert: await readFile(certPath, 'utf8'), key: await readFile(keyPath, 'utf8') };
-}
-
-async function writeWhole(path: string, text: string): Promise<void> {
-  await writeFile(`${path}.new`, text, { mode: 0o600, flush: true });
-  await rename(`${path}.new`, path);
 }
 
 async function generate(): Promise<{ cert: string; private: string }> {
