@@ -24,7 +24,16 @@ const FIXED_FORMS: [string, ShowStatement][] = [
 /** What follows SHOW. */
 export function parseShow(parser: ExpressionParser): Statement {
   const fixed = FIXED_FORMS.find(([words]) => parser.accept(...words.split(' ')));
+  if (fixed?.[1].kind === 'showReplicaStatus' && !fixed[1].all && parser.accept('FOR', 'CHANNEL')) {
+    return { ...fixed[1], channel: parser.nameOrString() };
+  }
   if (fixed) return fixed[1];
+  const legacy = parser.sees('SLAVE');
+  if (parser.peek(1)?.kind === 'string' && parser.acceptAny('SLAVE', 'REPLICA')) {
+    const channel = parser.string();
+    parser.expect('STATUS');
+    return { kind: 'showReplicaStatus', legacy, all: false, channel };
+  }
   if (parser.accept('GRANTS')) return parseGrants(parser);
   if (parser.accept('BINLOG', 'EVENTS')) {
     const file = parser.accept('IN') ? parser.string() : undefined;

@@ -61,7 +61,7 @@ export type ShowStatement =
   | { readonly kind: 'showBinaryLogStatus' | 'showBinaryLogs' | 'showGrants' | 'showTimelines' }
   /** `legacy` is the spelling with SLAVE, which has other column names in MySQL. */
   | { readonly kind: 'showReplicas'; readonly legacy: boolean }
-  | { readonly kind: 'showReplicaStatus'; readonly legacy: boolean; readonly all: boolean }
+  | { readonly kind: 'showReplicaStatus'; readonly legacy: boolean; readonly all: boolean; readonly channel?: string }
   | { readonly kind: 'showProcesslist' }
   | { readonly kind: 'showWarnings'; readonly errorsOnly: boolean };
 

@@ -175,8 +175,17 @@ describe.each(await bothFlavors())('a relay of %s', (kind) => {
     await replica.follow(relay);
     await replica.catchUpWith(master);
     const [real, relayed] = [await replica.connect(), await relay.connect()];
-    const statusForms = kind === 'mariadb' ? ['SHOW SLAVE STATUS', 'SHOW ALL SLAVES STATUS'] : [];
-    for (const sql of ['SHOW REPLICA STATUS', ...statusForms, showReplicas, 'SHOW FULL PROCESSLIST']) {
+    const statusForms =
+      kind === 'mariadb' ? ['SHOW SLAVE STATUS', 'SHOW ALL SLAVES STATUS', "SHOW SLAVE '' STATUS"] : [];
+    const otherChannel = "SHOW REPLICA STATUS FOR CHANNEL 'other'";
+    expect(await ask(relayed, otherChannel)).toEqual(await ask(real, otherChannel));
+    for (const sql of [
+      'SHOW REPLICA STATUS',
+      "SHOW REPLICA STATUS FOR CHANNEL ''",
+      ...statusForms,
+      showReplicas,
+      'SHOW FULL PROCESSLIST',
+    ]) {
       expect((await ask(relayed, sql)).columns, sql).toEqual((await ask(real, sql)).columns);
     }
 

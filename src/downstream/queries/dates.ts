@@ -5,6 +5,9 @@ import { toInteger } from './operators.ts';
 
 const INTERVAL_UNITS = new Set(['SECOND', 'MINUTE', 'HOUR', 'DAY', 'WEEK', 'MONTH', 'QUARTER', 'YEAR']);
 const MAX_DATETIME_LENGTH = 40;
+/** Servers take other punctuation between the parts, no leading zeros, or digits alone. */
+const SEPARATED = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:(?:T|\s+)(\d\d?)(?:[:.](\d\d?)(?:[:.](\d\d?))?)?)?$/;
+const COMPACT = /^(\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d))?$/;
 
 /** A value of `time_zone`. SYSTEM is the zone of the relay's process. */
 export function parseTimeZone(name: string): Zone {
@@ -16,10 +19,14 @@ export function parseTimeZone(name: string): Zone {
 }
 
 export function parseDateTime(value: SqlValue, zone: Zone): DateTime | undefined {
-  if (typeof value !== 'string' || value.length > MAX_DATETIME_LENGTH) return undefined;
+  const text = String(value).trim();
   // A time of day alone would be taken to mean today.
-  if (!/^\s*\d{4}-/.test(value)) return undefined;
-  const time = DateTime.fromISO(value.trim().replace(' ', 'T'), { zone });
+  if (text.length > MAX_DATETIME_LENGTH || !/^\d{4}[-/.]|^\d{8}/.test(text)) return undefined;
+  const parts = (SEPARATED.exec(text) ?? COMPACT.exec(text))?.slice(1).map((part) => Number(part ?? 0));
+  const [year, month, day, hour, minute, second] = parts ?? [];
+  const time = parts
+    ? DateTime.fromObject({ year, month, day, hour, minute, second }, { zone })
+    : DateTime.fromISO(text.replace(' ', 'T'), { zone });
   return time.isValid ? time : undefined;
 }
 

@@ -42,6 +42,12 @@ export const errors = {
   unknownFunction: (name: string) => new SqlError(1305, '42000', `FUNCTION ${brief(name)} does not exist in binrelay`),
   parameterCount: (name: string) =>
     new SqlError(1582, '42000', `Incorrect parameter count in the call to native function '${name}'`),
+  unknownChannel: (name: string, mariadb: boolean) =>
+    new SqlError(
+      mariadb ? 1617 : 3074,
+      'HY000',
+      `There is no channel '${brief(name)}'; the relay has only the default one`,
+    ),
   outOfRange: () => new SqlError(1690, '22003', 'Numeric value is out of range'),
   malformedGtidSet: (text: string) => new SqlError(1772, 'HY000', `Malformed GTID set specification '${brief(text)}'.`),
   illegalVariableName: (name: string) => new SqlError(3061, '42000', `User variable name '${brief(name)}' is illegal`),

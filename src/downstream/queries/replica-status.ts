@@ -80,9 +80,13 @@ const IO_THREAD = {
 };
 
 /** The relay as a replica that has applied whatever it has stored. Columns with no meaning here are empty or 0. */
-export function showReplicaStatus(session: SessionState, { legacy, all }: { legacy: boolean; all: boolean }): Reply {
+export function showReplicaStatus(
+  session: SessionState,
+  { legacy, all, channel }: { legacy: boolean; all: boolean; channel?: string },
+): Reply {
   const { mariadb } = session.server;
   if (all && !mariadb) throw errors.syntax("SHOW ALL SLAVES STATUS is MariaDB's; use SHOW REPLICA STATUS");
+  if (channel) throw errors.unknownChannel(channel, mariadb);
   const values = statusFields(session);
   const columns = mariadb ? (all ? MARIADB_ALL_COLUMNS : MARIADB_COLUMNS) : MYSQL_COLUMNS;
   const row = columns.map(({ name, type }) =>
