@@ -10,8 +10,13 @@ function sourceLogins(sources: SourceAddress[]): Account[] {
   const firstOfEachName = sources.filter(
     ({ user }, index) => sources.findIndex((other) => other.user === user) === index,
   );
-  // A login with no password is guarded at the source by its host or a certificate, which the relay cannot copy.
-  return firstOfEachName.map(({ user, password }) => ({ user, password, hosts: password ? undefined : ['localhost'] }));
+  // A login with no password is guarded at the source by its host, which the relay cannot copy.
+  return firstOfEachName.map(({ user, password }) => ({
+    user,
+    password,
+    likeSource: true,
+    hosts: password ? undefined : ['localhost'],
+  }));
 }
 
 /** Reads the certificates anew at each call. */

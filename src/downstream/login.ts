@@ -63,6 +63,8 @@ export interface LoginPolicy {
   access(): Access;
   /** The source's global variables. */
   variables: Readonly<Record<string, string>>;
+  /** The REQUIRE clause of the relay's account on the source. */
+  sourceRequires: string | undefined;
   failedLogins: FailedLogins;
   turns: Turns;
   /** Called once a PROXY header may have changed the channel's peer. */
@@ -107,12 +109,12 @@ export async function logIn(channel: Channel, connectionId: number, policy: Logi
   const { plugin, token } = await obtainToken(channel, request, persona.authPlugin, nonce);
   // Checked again here, or guesses made in parallel would all get past the check made on connecting.
   failedLogins.check(address);
-  const certificate = secure && tls.clientCertificate(secure);
+  const shown = secure && tls.shownOn(secure);
   let identity: Identity;
   try {
     identity = policy
       .access()
-      .accounts.authenticate({ user: request.user, address, plugin, nonce, token, tls: !!secure, certificate });
+      .accounts.authenticate({ user: request.user, address, plugin, nonce, token, tls: shown }, policy.sourceRequires);
   } catch (error) {
     failedLogins.record(address);
     throw error;

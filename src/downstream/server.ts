@@ -7,6 +7,7 @@ import { Capability } from '../wire/handshake.ts';
 import { PacketTooLarge } from '../wire/packets.ts';
 import { SqlError } from '../wire/replies.ts';
 import { type Access, type AccessOptions, loadAccess } from './access/access.ts';
+import { accountRequires } from './access/accounts.ts';
 import { FailedLogins } from './access/failed-logins.ts';
 import { PendingLogins } from './access/pending-logins.ts';
 import { Channel, ChannelClosed } from './channel.ts';
@@ -83,6 +84,10 @@ export class DownstreamServer {
         connections: () => this.#sessions.values(),
         kill: (id) => this.#channels.get(id)?.destroy(),
         requiresTls: () => this.#access.requireTls ?? false,
+        accountRequires: (user) => {
+          const account = this.#access.accounts.find(user);
+          return account && accountRequires(account, log.source?.accountRequires);
+        },
         counters: () => ({ Connections: this.#lastId }),
       },
     };
@@ -188,6 +193,7 @@ export class DownstreamServer {
         persona: personaFor(source.version),
         access: () => this.#access,
         variables: source.variables,
+        sourceRequires: source.accountRequires,
         failedLogins: this.#failedLogins,
         turns: this.#turns,
         // Or one client behind a balancer could take the places of all the others behind it.

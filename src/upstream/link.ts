@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { FIRST_EVENT_OFFSET } from '../binlog/event.ts';
 import { comparePositions, type Position } from '../binlog/position.ts';
+import { REQUIRES_VARIABLE } from '../client/account-requires.ts';
 import { type ServerConnection, SourceError } from '../client/connect.ts';
 import { type DumpStream, openDump } from '../client/dump-stream.ts';
 import { readVariables } from '../client/server-state.ts';
@@ -21,6 +22,8 @@ const SIGN_OFF_MS = 2000;
 const PLUGIN_POLL_MS = 3000;
 /** Settings that bear on the binlog take effect with a new file; a backlog brings many in a row. */
 const REFRESH_AFTER_MS = 1000;
+/** Events that go unacknowledged for this long may mean that the master has switched semi-sync off. */
+const UNACKNOWLEDGED_MS = 1000;
 /** Past 4 GiB the overlap can be gigabytes, and its start is enough to trust the position asked for. */
 const TRIAL_BYTES = 1024 * 1024;
 
@@ -52,6 +55,7 @@ export class Link {
   #refreshTimer: NodeJS.Timeout | undefined;
   /** Semi-sync is wanted, but the master had no plugin for it when the dump began. */
   #awaitsPlugin = false;
+  #isProven = false;
   /** The source's number for the dump's connection, where it has to be ended by KILL. */
   #dumpId: number | undefined;
   /** Ends the dump with this error. */
@@ -119,8 +123,9 @@ export class Link {
     await server.select(this.history);
     const purged = await server.purged(this.history);
     const clockSkewMs = await server.clockSkew();
-    // A master cannot list its files while commits wait for an acknowledgement, which only this dump can give.
+    // A master cannot list files or accounts while commits wait for an acknowledgement, which only this dump can give.
     const [listedAt, files] = [Date.now(), semiSync ? undefined : await server.files()];
+    const accountRequires = semiSync ? log.source?.accountRequires : await server.accountRequires();
     this.#start = timeline.end ?? position;
     if (semiSync && server.flavor.name === 'mariadb') {
       this.#dumpId = Number((await server.connection.query<{ id: string }>('SELECT CONNECTION_ID() AS id'))[0]!.id);
@@ -129,6 +134,13 @@ export class Link {
     const dump = { position, serverId, uuid, semiSync, report: options.report?.(), bytesPerSecond: options.rateLimit };
     this.stream = await openDump(server.connection, dump);
 
+    let explainedBytes = 0;
+    const checkSemiSync = (): void => {
+      if (!this.semiSyncEnabled || this.#refreshTimer || this.#mirror!.bytes === explainedBytes) return;
+      explainedBytes = this.#mirror!.bytes;
+      this.#refreshSoon(0);
+    };
+    const unacknowledged = semiSync ? setInterval(checkSemiSync, UNACKNOWLEDGED_MS).unref() : undefined;
     this.#mirror = new Mirror({
       log,
       timeline,
@@ -137,8 +149,9 @@ export class Link {
       lag,
       clockSkewMs,
       onProven: async () => {
-        await log.rememberSource(server.info);
+        await log.rememberSource(server.info(accountRequires));
         if (overlap) await timeline.noteUnlogged(purged);
+        this.#isProven = true;
         this.#context.onStreaming();
         if (semiSync) this.#refreshSoon(0);
       },
@@ -150,6 +163,8 @@ export class Link {
       onAcknowledged: () => {
         counters.acknowledgements++;
         this.semiSyncEnabled = true;
+        explainedBytes = this.#mirror!.bytes;
+        unacknowledged?.refresh();
       },
     });
     this.#noteFiles(files, listedAt);
@@ -161,9 +176,13 @@ export class Link {
     if (server.link) this.#watchParent().catch(this.#interrupt);
     this.#awaitsPlugin = options.semiSync && !semiSync && !server.link;
     if (this.#awaitsPlugin) this.#refreshSoon(PLUGIN_POLL_MS);
-    return this.#mirror.run().catch((error: unknown) => {
+    try {
+      return await this.#mirror.run();
+    } catch (error) {
       throw fault ?? error;
-    });
+    } finally {
+      clearInterval(unacknowledged);
+    }
   }
 
   /** Before a clean stop. MariaDB logs an error at its next commit unless a semi-sync replica has ended its dump. */
@@ -213,7 +232,7 @@ export class Link {
       const [purged, files] = [await server.purged(this.history), await server.files()];
       this.#noteFiles(files, listedAt);
       this.semiSyncEnabled = server.semiSyncEnabled;
-      await log.rememberSource(server.info);
+      await log.rememberSource(server.info(await server.accountRequires()));
       if (files?.some(({ file }) => file === this.#timeline.newest?.name)) await this.#timeline.noteUnlogged(purged);
     } catch (error) {
       logger.debug(`Could not read the source's variables again: ${(error as Error).message}`);
@@ -230,7 +249,10 @@ export class Link {
     const connection = await this.dial();
     for (;;) {
       await delay(PARENT_POLL_MS, undefined, { signal });
-      this.parent = readLinkReport(await readVariables(connection, 'binrelay%')) ?? this.parent!;
+      const variables = await readVariables(connection, 'binrelay%');
+      const remembered = options.log.source?.accountRequires ?? '';
+      if (this.#isProven && variables[REQUIRES_VARIABLE] !== remembered) this.#refreshSoon(0);
+      this.parent = readLinkReport(variables) ?? this.parent!;
       lag.inheritedSeconds = this.parent.lagSeconds;
       if (this.parent.chain.includes(options.log.identity.uuid)) {
         throw new UpstreamError('SOURCE_LOOP', 'The source has begun to read from this relay.');

@@ -2,6 +2,7 @@ import type { Flavor } from '../binlog/flavor.ts';
 import { flavorOf } from '../binlog/flavors.ts';
 import type { GtidState, Origin } from '../binlog/gtid.ts';
 import type { Position } from '../binlog/position.ts';
+import { REQUIRES_VARIABLE, readAccountRequires } from '../client/account-requires.ts';
 import { type ServerConnection, SourceError } from '../client/connect.ts';
 import { readBinlogEnd, readVariables } from '../client/server-state.ts';
 import type { SourceInfo } from '../log/metadata.ts';
@@ -96,13 +97,23 @@ export class SourceServer {
       throw unsuitable(`The source has the relay's server id, ${server_id}. Choose another with --server-id.`);
   }
 
+  /** The REQUIRE clause of the relay's account. It waits while an account statement waits for an acknowledgement. */
+  async accountRequires(): Promise<string | undefined> {
+    if (this.link) return this.variables[REQUIRES_VARIABLE] || undefined;
+    return readAccountRequires(this.connection).catch((error: unknown) => {
+      // Where the source will not say, the relay asks of its replicas the TLS that it uses itself.
+      if (error instanceof SourceError && error.code === 'SOURCE_QUERY_FAILED') return 'SSL';
+      throw error;
+    });
+  }
+
   /** What the relay keeps, to answer in the source's place. */
-  get info(): SourceInfo {
+  info(accountRequires: string | undefined): SourceInfo {
     const kept = Object.entries(this.variables)
       .filter(([name]) => !GTID_VARIABLE.test(name) && !name.startsWith('binrelay_'))
       .map(([name, value]) => [name, withoutSecret(name, value)] as const);
     const { serverVersion: version, tls } = this.connection;
-    return { flavor: this.flavor.name, version, variables: Object.fromEntries(kept), tls };
+    return { flavor: this.flavor.name, version, variables: Object.fromEntries(kept), tls, accountRequires };
   }
 
   /** Undefined when it has no semi-sync plugin. */

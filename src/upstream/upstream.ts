@@ -163,7 +163,7 @@ export class Upstream {
     const server = await SourceServer.inspect(this.#dialer(this.address, signal));
     server.checkSuitable(log.identity);
     await checkSource?.(server.variables);
-    if (!log.source) await log.rememberSource(server.info);
+    if (!log.source) await log.rememberSource(server.info(await server.accountRequires()));
     const { history, switched } = await chooseHistory(log, server, {
       start: this.#options.start,
       name: hostAndPort(this.address),

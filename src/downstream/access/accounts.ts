@@ -4,6 +4,7 @@ import { LoginDenied } from '../refusal.ts';
 import type { LoginFailureReason } from '../status.ts';
 import { AccessSettingsError } from './access-error.ts';
 import { AddressRanges } from './address-ranges.ts';
+import { type ShownTls, shortfall } from './tls-requirement.ts';
 
 export interface Account {
   user: string;
@@ -16,6 +17,8 @@ export interface Account {
   tls?: 'optional' | 'required' | 'certificate';
   /** The common name that the client certificate must have. Implies `certificate`. */
   certificateName?: string;
+  /** It stands for the relay's account on the source, and demands of TLS what that does. */
+  likeSource?: boolean;
   /** The name of the rule set through which it sees the log. */
   rules?: string;
   /** Send the queries that need a real server to the source, under this same user and password. */
@@ -29,9 +32,7 @@ export interface LoginAttempt {
   plugin: AuthPlugin;
   nonce: Buffer;
   token: Buffer;
-  tls: boolean;
-  /** Present if the client showed a certificate that the CA signed. */
-  certificate?: { commonName: string | undefined };
+  tls: ShownTls | undefined;
 }
 
 export interface Identity {
@@ -42,6 +43,13 @@ export interface Identity {
 
 export function needsCertificate(account: Account): boolean {
   return account.tls === 'certificate' || account.certificateName !== undefined;
+}
+
+/** What the account demands of TLS, as a REQUIRE clause. `ofSource` is that of the relay's account on the source. */
+export function accountRequires(account: Account, ofSource: string | undefined): string | undefined {
+  if (account.likeSource) return ofSource;
+  if (account.certificateName !== undefined) return `CN '${account.certificateName}'`;
+  return { optional: undefined, required: 'SSL', certificate: 'X509' }[account.tls ?? 'optional'];
 }
 
 // Checked against when there is no such user, so that the answer takes as long as for a wrong password.
@@ -68,7 +76,7 @@ export class Accounts {
   }
 
   /** Throws `LoginDenied`. */
-  authenticate(attempt: LoginAttempt): Identity {
+  authenticate(attempt: LoginAttempt, sourceRequires: string | undefined): Identity {
     const suffixed = this.#entries.has(attempt.user) ? null : /^(.+)#(\d{1,9})$/.exec(attempt.user);
     const entry = this.#entries.get(suffixed?.[1] ?? attempt.user);
     const knowsPassword = verifyToken(
@@ -88,14 +96,10 @@ export class Accounts {
     // Before the password, so that an address outside the ranges cannot learn whether a guess was right.
     if (hosts && !hosts.has(attempt.address)) throw deny('host');
     if (!knowsPassword) throw deny('password');
-    if (account.tls === 'required' && !attempt.tls) throw deny('tls_required', 'this account must use TLS');
-    if (needsCertificate(account)) {
-      if (!attempt.certificate)
-        throw deny('certificate', "this account needs a client certificate from the relay's CA");
-      if (account.certificateName !== undefined && account.certificateName !== attempt.certificate.commonName) {
-        throw deny('certificate', 'the client certificate has another common name than this account demands');
-      }
-    }
+    const clause = accountRequires(account, sourceRequires);
+    const lack = clause && shortfall(clause, attempt.tls);
+    if (lack)
+      throw deny(lack.reason, `${account.likeSource ? 'as on the source, ' : ''}this account needs ${lack.needs}`);
     return { account, timeline: suffixed ? Number(suffixed[2]) : undefined };
   }
 }

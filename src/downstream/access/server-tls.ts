@@ -2,6 +2,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { createSecureContext, type SecureContext, TLSSocket } from 'node:tls';
 import { AccessSettingsError } from './access-error.ts';
+import { oneLineName, type ShownTls } from './tls-requirement.ts';
 
 /** PEM contents. `ca` signs the client certificates that accounts may demand. */
 export interface TlsMaterial {
@@ -39,13 +40,18 @@ export class ServerTls {
     return secure;
   }
 
-  /** The client's certificate, if it showed one and the CA signed it. */
-  clientCertificate(socket: TLSSocket): { commonName: string | undefined } | undefined {
+  shownOn(socket: TLSSocket): ShownTls {
+    return { CIPHER: socket.getCipher()?.name ?? '', certificate: this.#clientCertificate(socket) };
+  }
+
+  #clientCertificate(socket: TLSSocket): ShownTls['certificate'] {
     if (!this.checksClients) return undefined;
     const { raw, subject } = socket.getPeerCertificate();
     // Node fills in `authorized` only for sockets that a tls.Server accepted; this is the call it makes to do so.
     const problem = (socket as unknown as { ssl: { verifyError(): Error | null } }).ssl.verifyError();
     if (!raw || problem) return undefined;
-    return { commonName: typeof subject?.CN === 'string' ? subject.CN : undefined };
+    const names = new X509Certificate(raw);
+    const CN = typeof subject?.CN === 'string' ? subject.CN : undefined;
+    return { SUBJECT: oneLineName(names.subject), ISSUER: oneLineName(names.issuer), CN };
   }
 }

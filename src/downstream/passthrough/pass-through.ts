@@ -87,6 +87,7 @@ export class PassThrough {
         requireTls: this.#source.offeredTls(),
         capabilities,
         collation,
+        clientUsesTls: this.#login.tls !== undefined,
         signal: this.#opening.signal,
         // Its transaction, locks and variables are gone, and the client must not carry on as if they were not.
         onLost: () => this.#channel.close(),

@@ -1,7 +1,9 @@
 import type { Socket } from 'node:net';
-import { connect, type SourceAddress } from '../../client/connect.ts';
+import { REQUIRES_VARIABLE, readAccountRequires } from '../../client/account-requires.ts';
+import { connect, type ServerConnection, type SourceAddress } from '../../client/connect.ts';
 import { Capability } from '../../wire/handshake.ts';
 import { Command, encodePacket } from '../../wire/packets.ts';
+import { SqlError } from '../../wire/replies.ts';
 import { ReplyTracker } from '../../wire/reply-tracker.ts';
 import { ChannelClosed } from '../channel.ts';
 
@@ -11,6 +13,7 @@ export interface SourceSessionOptions {
   /** The client's own, from its login. */
   capabilities: number;
   collation: number;
+  clientUsesTls: boolean;
   signal: AbortSignal;
   /** Called when the connection ends other than by `close`. */
   onLost(): void;
@@ -30,6 +33,16 @@ const CLIENT_CHOICES = ['FOUND_ROWS', 'IGNORE_SPACE', 'INTERACTIVE', 'MULTI_RESU
 /** These would change the layout of packets from the one agreed with the client, or let the source ask for files. */
 const NEVER = ['-SESSION_TRACK', '-CLIENT_QUERY_ATTRIBUTES', '-DEPRECATE_EOF', '-LOCAL_FILES'];
 
+const NEEDS_TLS =
+  "This statement needs the relay's source, where this account requires TLS. Connect to the relay with TLS.";
+
+/** The relay's TLS to the source must not stand in for the client's. A parent relay may have a demand of its own. */
+async function accountNeedsTls(connection: ServerConnection): Promise<boolean> {
+  if (!connection.tls) return false;
+  const [ofParent] = await connection.query(`SHOW GLOBAL VARIABLES LIKE '${REQUIRES_VARIABLE}'`);
+  return String(ofParent?.Value ?? '') !== '' || (await readAccountRequires(connection)) !== undefined;
+}
+
 /** One client's own connection to the source. Commands and replies cross it as bytes. */
 export class SourceSession {
   readonly #socket: Socket;
@@ -41,6 +54,12 @@ export class SourceSession {
     const choices = CLIENT_CHOICES.map((name) => (capabilities & Capability[name] ? name : `-${name}`));
     const mysql2 = { flags: [...choices, ...NEVER], charsetNumber: collation };
     const connection = await connect(address, { requireTls, signal, plainProtocol: true, mysql2 });
+    try {
+      if (!options.clientUsesTls && (await accountNeedsTls(connection))) throw new SqlError(1045, '28000', NEEDS_TLS);
+    } catch (error) {
+      await connection.close();
+      throw error;
+    }
     return new SourceSession(connection.takeSocket(), () => options.onLost());
   }
 

@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import type { Flavor, FlavorName } from '../../binlog/flavor.ts';
 import type { GtidState, Origin } from '../../binlog/gtid.ts';
 import type { Position } from '../../binlog/position.ts';
+import { REQUIRES_VARIABLE } from '../../client/account-requires.ts';
 import type { LogFile } from '../../log/log-file.ts';
 import { stateAt } from '../../log/lookup.ts';
 import type { SourceInfo } from '../../log/metadata.ts';
@@ -74,11 +75,13 @@ export class LogView {
   readonly #chosen: Timeline | undefined;
   readonly #timeline: Timeline | undefined;
   readonly #shared: Map<string, string>;
+  readonly #user: string;
 
-  constructor(context: QueryContext, timeline: number | undefined) {
+  constructor(context: QueryContext, user: string, timeline: number | undefined) {
     const { log } = context;
     if (!log.source || !log.flavor) throw errors.notReady();
     this.context = context;
+    this.#user = user;
     this.source = log.source;
     this.flavor = log.flavor;
     this.server = parseServerVersion(log.source.version);
@@ -139,6 +142,9 @@ export class LogView {
 
   #relayVariables(): Record<string, string> {
     const { chain = [], state, lagSeconds, reachesMaster = state === 'streaming' } = this.context.sourceLink();
-    return relayVariables(this.context.log, { chain, reachesMaster, lagSeconds });
+    return {
+      ...relayVariables(this.context.log, { chain, reachesMaster, lagSeconds }),
+      [REQUIRES_VARIABLE]: this.context.accountRequires?.(this.#user) ?? '',
+    };
   }
 }

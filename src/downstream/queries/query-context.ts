@@ -57,6 +57,8 @@ export interface QueryContext {
   readonly purge: Purge;
   /** The relay refuses logins without TLS by its own setting. */
   requiresTls?(): boolean;
+  /** What an account demands of TLS, as a REQUIRE clause. */
+  accountRequires?(user: string): string | undefined;
   /** Counters for SHOW STATUS under their MySQL names, such as Connections or Bytes_sent. */
   counters?(): Record<string, number>;
 }

@@ -98,7 +98,8 @@ export class QuerySession {
   }
 
   #state(): SessionState {
-    const view = new LogView(this.#context, Number(this.#overrides.get(TIMELINE_VARIABLE)) || this.#client.timeline);
+    const { user, timeline } = this.#client;
+    const view = new LogView(this.#context, user, Number(this.#overrides.get(TIMELINE_VARIABLE)) || timeline);
     return {
       context: this.#context,
       client: this.#client,
