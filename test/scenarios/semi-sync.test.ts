@@ -117,6 +117,7 @@ test.each(plugins)(
 
     await master.query(`SET GLOBAL rpl_semi_sync_${role}_enabled = 0`);
     await insertRows(master, 3);
+    await until(async () => (await relay.status()).source.semiSync === 'unavailable');
     await master.query(`SET GLOBAL rpl_semi_sync_${role}_enabled = 1`);
     await assertAcknowledged(master, 3, () => insertRows(master, 3));
 
