@@ -3,7 +3,7 @@ import { SyncError } from './errors.ts';
 import { type Cell, isJson, type Shape } from './values/cells.ts';
 import { jsonText } from '../binlog/rows/json-text.ts';
 import { markerComment } from '../binlog/rows/statement-text.ts';
-import { parseJson } from './values/json.ts';
+import { type JsonTypes, parseJson, typesOf } from './values/json.ts';
 
 /** What jobs leave in a target's binlog for the job that reads it in the other direction. */
 
@@ -44,19 +44,19 @@ export interface Report {
   readonly rows: readonly ReportedRow[];
 }
 
-type StoredCell = null | number | string | { bytes: string } | { integer: string } | { json: string };
+type StoredCell = null | number | string | { bytes: string } | { integer: string } | { json: string; types: JsonTypes };
 type StoredRow = Omit<ReportedRow, 'row'> & { row: StoredCell[] };
 
 function storeCell(cell: Cell): StoredCell {
   if (typeof cell === 'bigint') return { integer: String(cell) };
-  if (isJson(cell)) return { json: jsonText(cell) };
+  if (isJson(cell)) return { json: jsonText(cell), types: typesOf(cell) };
   return Buffer.isBuffer(cell) ? { bytes: cell.toString('base64') } : cell;
 }
 
 function loadCell(cell: StoredCell): Cell {
   if (cell === null || typeof cell !== 'object') return cell;
   if ('bytes' in cell) return Buffer.from(cell.bytes, 'base64');
-  return 'json' in cell ? parseJson(cell.json) : BigInt(cell.integer);
+  return 'json' in cell ? parseJson(cell.json, cell.types) : BigInt(cell.integer);
 }
 
 export function encodeReport({ witness, rows }: Report): string {

@@ -147,3 +147,63 @@ describe.each(kinds)('%s only', (kind) => {
     expect(await differences(job)).toEqual([]);
   });
 });
+
+describe.each(kinds.filter((kind) => kind !== 'mariadb'))('%s JSON', (kind) => {
+  test('keeps the type of each value inside it: by copy, by stream and in a settled conflict', async () => {
+    const [a, b] = sites.get(kind) as [Server, Server];
+    const d = fresh();
+    const samples = [
+      ['DECIMAL(30,4)', '-12345678901234567890123.45'],
+      ['DECIMAL(3,0)', '7'],
+      ['DOUBLE', '0.1'],
+      ['BIGINT', '5000000000'],
+      ['INT UNSIGNED', '7'],
+      ['DATE', "'2024-02-29'"],
+      ['DATE', "'0000-00-00'"],
+      ['TIME(3)', "'-838:00:00.5'"],
+      ['TIME', "'40:00:00'"],
+      ['TIME', "'31:59:59'"],
+      ['DATETIME', "'2024-02-29 01:02:03'"],
+      ['TIMESTAMP(2)', "'2024-02-29 01:02:03.25'"],
+      ['TIMESTAMP', "'0000-00-00 00:00:00'"],
+      ['BIT(9)', '5'],
+      ['BIT(64)', '~0'],
+      ['BINARY(3)', "X'00ff'"],
+      ['VARBINARY(3)', "X'00ff'"],
+      ['TINYBLOB', "''"],
+      ['BLOB', "REPEAT(X'ff', 200)"],
+      ['LONGBLOB', "X'27'"],
+      ['TEXT', "'2024-02-29'"],
+      ['TEXT', "'base64:type15:AA=='"],
+    ];
+    await a.run(
+      `CREATE DATABASE ${d}`,
+      `CREATE TABLE ${d}.s (${samples.map(([type], i) => `c${i} ${type}`).join()})`,
+      `INSERT INTO ${d}.s VALUES (${samples.map(([, value]) => value).join()})`,
+      `CREATE TABLE ${d}.t (id INT PRIMARY KEY, alone JSON, n INT, nested JSON)`,
+      `INSERT INTO ${d}.t VALUES (-1, NULL, 0, 'null')`,
+    );
+    const insert = (first: number) =>
+      samples.map((_, i) => {
+        const nested = `JSON_OBJECT('a', JSON_ARRAY(JSON_ARRAY(1, JSON_OBJECT('1', c${i})), NULL, c${i}), 'b', 2.5e0, 'c', c${i})`;
+        return `INSERT INTO ${d}.t SELECT ${first + i}, JSON_EXTRACT(JSON_ARRAY(c${i}), '$[0]'), 0, ${nested} FROM ${d}.s`;
+      });
+    const types = ['alone', `nested->'$.a[0][1]."1"'`, "nested->'$.a[2]'", "nested->'$.b'", "nested->'$.c'"];
+    const all = `SELECT id, n, CAST(alone AS CHAR), CAST(nested AS CHAR), ${types.map((at) => `JSON_TYPE(${at})`).join()} FROM ${d}.t`;
+    await a.run(...insert(0));
+    const settings = { marker: fresh('m'), rules: { include: [`${d}.t`] } };
+    const forward = await startJob(a, b, { ...settings, copy: true, onConflict: 'target' });
+    await a.run(...insert(100), `UPDATE ${d}.t SET n = 1 WHERE id % 2`);
+    await forward.catchUp();
+    expect(await b.query(all)).toEqual(await a.query(all));
+    expect(forward.status().conflicts).toBe(0);
+
+    // The other direction starts too late to see the change, so only the conflict's record brings the rows back.
+    await b.query(`UPDATE ${d}.t SET n = 2`);
+    const expected = await b.query(all);
+    const back = await startJob(b, a, { ...settings, onConflict: 'source' });
+    await a.query(`UPDATE ${d}.t SET alone = '0', nested = '0'`);
+    await settle([forward, back]);
+    expect(await a.query(all)).toEqual(expected);
+  });
+});

@@ -21,7 +21,8 @@ export const markerSetting = ({ flavor }: Server) =>
 
 /** A server with the settings and the account that sync needs, and MySQL's GTIDs off. */
 export async function startSite(kind: ServerKind, flags: string[] = []): Promise<Server> {
-  const own = kind === 'mariadb' ? [] : ['--binlog-rows-query-log-events', '--enforce-gtid-consistency=OFF'];
+  const own =
+    kind === 'mariadb' ? [] : ['--binlog-rows-query-log-events', '--gtid-mode=OFF', '--enforce-gtid-consistency=OFF'];
   const site = await startServer(kind, {
     gtidMode: false,
     tls: false,

@@ -7,7 +7,7 @@ import { decodeReport, encodeReport } from '../../src/sync/bookkeeping.ts';
 import { Mapper, type RowTransform } from '../../src/sync/mapping.ts';
 import type { Field } from '../../src/sync/values/cells.ts';
 import { canonicalJson, parseJson } from '../../src/sync/values/json.ts';
-import { literal } from '../../src/sync/values/literals.ts';
+import { jsonExpression, literal } from '../../src/sync/values/literals.ts';
 
 const field = (name: string, kind: Field['kind'], charset = 'binary'): Field => ({ name, kind, charset, scale: 0 });
 const shape = { database: 'd', table: 't', fields: [field('id', 'number'), field('v', 'text', 'latin1')] };
@@ -30,6 +30,13 @@ test('JSON keeps every digit, and compares without regard to layout', () => {
   expect(jsonText(parseJson(text))).toBe(text);
   expect(canonicalJson('{"b":1.0, "a":"\\u00e9"}')).toBe(canonicalJson('{"a": "é", "b": 1}'));
   expect(canonicalJson('9007199254740993')).not.toBe(canonicalJson('9007199254740992'));
+});
+
+test('JSON that cannot be read or written exactly is refused', () => {
+  expect(() => parseJson('[1.5]', { root: 'ARRAY', members: {}, items: {} })).toThrow('do not fit');
+  expect(() => parseJson('["x"]', { root: 'ARRAY', members: {}, items: { 1: 'BLOB' } })).toThrow('do not fit');
+  const geometry = { type: 'opaque', columnType: 255, value: Buffer.of(1) } as const;
+  expect(() => jsonExpression(geometry, 'd.t.j')).toThrow('d.t.j holds a binary value of type 255');
 });
 
 test('a report survives its trip through the binlog, and one of another format is refused', () => {

@@ -1,7 +1,7 @@
 import { quoteIdentifier } from '../../sql/quote.ts';
 import { errnoOf } from '../errors.ts';
 import type { Cell, Field, FieldKind, Shape, TableName } from '../values/cells.ts';
-import { parseJson } from '../values/json.ts';
+import { EVIDENT_TYPES, type JsonTypes, parseJson } from '../values/json.ts';
 import { quoteTable, textLiteral } from '../values/literals.ts';
 import type { RawRow, Session } from './session.ts';
 
@@ -149,11 +149,27 @@ export function selectExpression({ name, kind, type }: TableColumn): string {
   return PACKED_TYPES.test(type) ? `CAST(${column} AS BINARY)` : column;
 }
 
-export function selectAll(table: Table): string {
-  return `SELECT ${table.fields.map(selectExpression).join()} FROM ${quoteTable(table)}`;
+/** MySQL sends JSON only as text, so the types inside are asked for beside it. */
+function selectJsonTypes({ name }: TableColumn): string {
+  const column = quoteIdentifier(name);
+  const typesAt = (path: string): string =>
+    `IFNULL((SELECT JSON_OBJECTAGG(binrelay_n,JSON_TYPE(binrelay_v)) FROM JSON_TABLE(${column},'${path}' ` +
+    "COLUMNS (binrelay_n FOR ORDINALITY, binrelay_v JSON PATH '$')) binrelay_nodes " +
+    `WHERE JSON_TYPE(binrelay_v) NOT IN (${EVIDENT_TYPES.map(textLiteral).join()})),JSON_OBJECT())`;
+  const lists = `'members',CAST(${typesAt('$**.*')} AS JSON),'items',CAST(${typesAt('$**[*]')} AS JSON)`;
+  return `JSON_OBJECT('root',JSON_TYPE(${column}),${lists})`;
 }
 
-function readCell(bytes: Buffer, { kind, type }: TableColumn): Cell {
+/** Every column, and then the types inside each JSON column. */
+export function selectList({ fields }: Table): string {
+  return [...fields.map(selectExpression), ...fields.filter(({ kind }) => kind === 'json').map(selectJsonTypes)].join();
+}
+
+export function selectAll(table: Table): string {
+  return `SELECT ${selectList(table)} FROM ${quoteTable(table)}`;
+}
+
+function readCell(bytes: Buffer, { kind, type }: TableColumn, jsonTypes: Buffer | null | undefined): Cell {
   switch (kind) {
     case 'number': {
       const text = bytes.toString('latin1');
@@ -165,7 +181,7 @@ function readCell(bytes: Buffer, { kind, type }: TableColumn): Cell {
     case 'temporal':
       return bytes.toString('latin1');
     case 'json':
-      return parseJson(bytes.toString());
+      return parseJson(bytes.toString(), jsonTypes ? (JSON.parse(jsonTypes.toString()) as JsonTypes) : undefined);
     case 'enum':
       return bytes.length === 0 && !/[(,]''[,)]/.test(type) ? 0 : bytes;
     default:
@@ -173,6 +189,11 @@ function readCell(bytes: Buffer, { kind, type }: TableColumn): Cell {
   }
 }
 
+/** A row of `selectList`, or of `selectExpression` alone where the types inside JSON do not matter. */
 export function readCells(columns: readonly TableColumn[], row: RawRow): Cell[] {
-  return columns.map((column, i) => (row[i] ? readCell(row[i], column) : null));
+  let nextTypes = columns.length;
+  return columns.map((column, i) => {
+    const jsonTypes = column.kind === 'json' ? row[nextTypes++] : undefined;
+    return row[i] ? readCell(row[i], column, jsonTypes) : null;
+  });
 }

@@ -4,7 +4,7 @@ import type { Change, Witness } from '../change.ts';
 import { SyncError } from '../errors.ts';
 import { OPPOSITE_POLICY, type SyncJobOptions } from '../options.ts';
 import type { Session } from '../server/session.ts';
-import { readCells, selectAll, selectExpression } from '../server/tables.ts';
+import { readCells, selectAll, selectList } from '../server/tables.ts';
 import { type Cell, nameOf, showRow } from '../values/cells.ts';
 import type { ConflictRecord, StateStore } from './state.ts';
 import type { SqlRow, TableWriter } from './table-writer.ts';
@@ -93,11 +93,11 @@ export class ConflictResolver {
       : '0';
     const { fields } = writer.table;
     const rows = await this.#session.rows(
-      `SELECT ${fields.map(selectExpression).join()},${sameKey},${writer.matches(row)},${age} FROM ${writer.quoted} ` +
+      `SELECT ${selectList(writer.table)},${sameKey},${writer.matches(row)},${age} FROM ${writer.quoted} ` +
         `WHERE ${sameKey} OR ${after ? writer.collidesWith(after) : 'FALSE'} FOR UPDATE`,
     );
     return rows.map((raw) => {
-      const [key, expected, age = 0] = raw.slice(fields.length).map((flag) => Number(flag?.toString() ?? 0));
+      const [key, expected, age = 0] = raw.slice(-3).map((flag) => Number(flag?.toString() ?? 0));
       return { cells: readCells(fields, raw), sameKey: key === 1, expected: expected === 1, age };
     });
   }

@@ -24,6 +24,8 @@ interface Binding {
   readonly field: Field;
   readonly column: TableColumn;
   readonly quoted: string;
+  /** With its database and table. */
+  readonly name: string;
 }
 
 export function isLargeRow(row: readonly Cell[] | undefined): boolean {
@@ -193,7 +195,7 @@ export class TableWriter {
   #holds({ field, column, quoted }: Binding, value: string): string {
     if (value === 'NULL') return `${quoted} IS NULL`;
     if (column.kind === 'json') {
-      // A first copy, or the other flavour, keeps a document's text but not the types inside it.
+      // The other flavour, or a dump that filled the target, keeps a document's text but not the types inside it.
       const reparsed = (json: string): string => `CAST(CAST(${json} AS CHAR) AS JSON)`;
       return `(${quoted}=${value} OR ${reparsed(quoted)}=${reparsed(value)})`;
     }
@@ -216,7 +218,7 @@ function bind(table: Table, field: Field, index: number): Binding {
     const problem = `The target's ${name} is ${column.type} and would round the source's ${field.scale} fractional digits.`;
     throw new SyncError('SYNC_UNSAFE_TABLE', `${problem} Widen it.`);
   }
-  return { index, field, column, quoted: quoteIdentifier(column.name) };
+  return { index, field, column, name, quoted: quoteIdentifier(column.name) };
 }
 
 function isInteger({ field, column }: Binding): boolean {
@@ -232,7 +234,7 @@ function asColumnType(value: string, { column }: Binding): string {
 }
 
 function expression(cell: Cell, binding: Binding): string {
-  if (binding.column.kind === 'json' && isJson(cell)) return jsonExpression(cell);
+  if (binding.column.kind === 'json' && isJson(cell)) return jsonExpression(cell, binding.name);
   return asColumnType(literal(cell, binding.field), binding);
 }
 

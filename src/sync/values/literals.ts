@@ -1,6 +1,8 @@
+import { ColumnType } from '../../binlog/rows/columns.ts';
 import { jsonText } from '../../binlog/rows/json-text.ts';
 import type { JsonValue } from '../../binlog/rows/types.ts';
 import { quoteIdentifier } from '../../sql/quote.ts';
+import { SyncError } from '../errors.ts';
 import type { Cell, Field, TableName } from './cells.ts';
 import { LARGEST_SIGNED_IN_TEXT } from './json.ts';
 
@@ -8,7 +10,14 @@ import { LARGEST_SIGNED_IN_TEXT } from './json.ts';
 const PLAIN = /^[ -&(-[\]-}]*$/;
 const NOT_ASCII_BASED: ReadonlySet<string> = new Set(['ucs2', 'utf16', 'utf16le', 'utf32', 'swe7']);
 const DECIMAL = /^-?\d+(\.\d+)?$/;
-const JSON_CASTS = { date: 'DATE', time: 'TIME(6)', datetime: 'DATETIME(6)', timestamp: 'DATETIME(6)' } as const;
+const JSON_CASTS = { date: 'DATE', datetime: 'DATETIME(6)' } as const;
+/** By the number of the column type that a binary value inside JSON came from. */
+const BLOB_TYPES: Readonly<Record<number, string>> = {
+  249: 'TINYBLOB',
+  250: 'MEDIUMBLOB',
+  251: 'LONGBLOB',
+  252: 'BLOB',
+};
 
 export const isAsciiBased = (charset: string): boolean => !NOT_ASCII_BASED.has(charset);
 
@@ -57,13 +66,14 @@ export function survivesText(node: JsonValue): boolean {
   }
 }
 
-/** An expression that MySQL turns into this very document. */
-export function jsonExpression(node: JsonValue): string {
-  return `CAST(${survivesText(node) ? textLiteral(jsonText(node)) : typedExpression(node)} AS JSON)`;
+/** An expression that MySQL turns into this very document. `column` names it in an error. */
+export function jsonExpression(node: JsonValue, column: string): string {
+  return `CAST(${survivesText(node) ? textLiteral(jsonText(node)) : typedExpression(node, column)} AS JSON)`;
 }
 
-function typedExpression(node: JsonValue): string {
-  const nested = (child: JsonValue): string => (survivesText(child) ? jsonExpression(child) : typedExpression(child));
+function typedExpression(node: JsonValue, column: string): string {
+  const nested = (child: JsonValue): string =>
+    survivesText(child) ? jsonExpression(child, column) : typedExpression(child, column);
   switch (node.type) {
     case 'array':
       return `JSON_ARRAY(${node.items.map(nested).join()})`;
@@ -78,13 +88,39 @@ function typedExpression(node: JsonValue): string {
     case 'decimal':
       return `CAST(${textLiteral(node.value)} AS DECIMAL(${Math.min(65, node.precision)},${node.scale}))`;
     case 'opaque':
-      return bytesLiteral(node.value, 'binary');
-    case 'date':
-    case 'time':
-    case 'datetime':
+      return opaqueExpression(node.columnType, node.value, column);
     case 'timestamp':
+      return throughColumn(textLiteral(node.value), 'TIMESTAMP(6)');
+    case 'time':
+      return `CAST(${timeText(node.value)} AS TIME(6))`;
+    case 'date':
+    case 'datetime':
       return `CAST(${textLiteral(node.value)} AS ${JSON_CASTS[node.type]})`;
     default:
       return textLiteral(jsonText(node));
   }
+}
+
+/** Putting a TIME into JSON, MySQL 8 counts each 32 hours as 24. A server that does so is given the hours it loses. */
+function timeText(time: string): string {
+  if (Math.abs(Number.parseInt(time, 10)) < 32) return textLiteral(time);
+  const padded = time.replace(/\d+/, (hours) => String(Number(hours) + 8 * Math.ceil((Number(hours) - 31) / 24)));
+  const keepsHours = "CAST(CAST(TIME'32:00:00' AS JSON) AS CHAR) LIKE '_32%'";
+  return `IF(${keepsHours},${textLiteral(time)},${textLiteral(padded)})`;
+}
+
+function opaqueExpression(columnType: number, bytes: Buffer, column: string): string {
+  const hex = bytesLiteral(bytes, 'binary');
+  if (columnType === ColumnType.VARCHAR) return hex;
+  if (columnType === ColumnType.BIT) return throughColumn(`CAST(${hex} AS UNSIGNED)`, `BIT(${8 * bytes.length})`);
+  const type = columnType === ColumnType.STRING ? `BINARY(${bytes.length})` : BLOB_TYPES[columnType];
+  if (type) return throughColumn(hex, type);
+  const problem = `The JSON column ${column} holds a binary value of type ${columnType}, which no SQL can write.`;
+  throw new SyncError('SYNC_UNSAFE_TABLE', `${problem} Exclude the column in the rules.`);
+}
+
+/** Some types get into JSON only from a column, as no CAST gives them. */
+function throughColumn(value: string, type: string): string {
+  const columns = `COLUMNS (v ${type} PATH '$' ERROR ON ERROR)`;
+  return `(SELECT CAST(v AS JSON) FROM JSON_TABLE(JSON_ARRAY(${value}),'$[0]' ${columns}) t)`;
 }
