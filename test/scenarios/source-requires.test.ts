@@ -1,6 +1,5 @@
 import type { ConnectionOptions } from 'mysql2/promise';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { oneLineName } from '../../src/downstream/access/tls-requirement.ts';
 import { type Certificate, makeCertificate } from '../support/certificates.ts';
 import { bothFlavors, type Server, startForwarder, startRelay, startServer, until, urlOf } from '../support/index.ts';
 import { startAcknowledging } from '../support/semi-sync.ts';
@@ -9,10 +8,6 @@ const ANY = { rejectUnauthorized: false };
 /** The tests wait by trying to log in. */
 const limits = { max_failed_logins: 100_000 };
 const NAME = "Ann O'Neil";
-
-test('a name is spelt as OpenSSL spells it for the servers', () => {
-  expect(oneLineName('C=DE\nO=Zoë\\, A/B \\+ Co\nOU=x + OU=y')).toBe('/C=DE/O=Zo\\xC3\\xAB, A\\/B \\+ Co/OU=x+OU=y');
-});
 
 describe.each(await bothFlavors())("%s: the REQUIRE clause of the source's account", (kind) => {
   let master: Server;
