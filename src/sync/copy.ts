@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
-import type { Position } from '../binlog/position.ts';
+import { comparePositions, type Position } from '../binlog/position.ts';
 import { translateStatement } from '../rules/statements.ts';
 import { quoteIdentifier } from '../sql/quote.ts';
-import type { Change, DdlStatement } from './change.ts';
+import type { Change, DdlStatement, ObjectName } from './change.ts';
 import { SyncError } from './errors.ts';
 import type { Mapper } from './mapping.ts';
 import { DEFAULT_STATE_DATABASE } from './options.ts';
@@ -56,6 +56,15 @@ export async function listPassing(
   return { databases, tables };
 }
 
+/** The same, as bare names. */
+export async function listObjects(source: Session, mapper: Mapper): Promise<ObjectName[]> {
+  const { databases, tables } = await listPassing(source, mapper);
+  return [
+    ...databases.map((database) => ({ database })),
+    ...tables.map(({ database, table }) => ({ database, table })),
+  ];
+}
+
 /** Tables joined by foreign keys share a snapshot: between two, a cascade would be lost or a parent missing. */
 function groupByForeignKeys(tables: readonly TableName[], keys: readonly [TableName, TableName][]): TableName[][] {
   const groups = new Map(tables.map((table) => [tableKey(table), [table]]));
@@ -78,7 +87,8 @@ export class FirstCopy {
     this.#context = context;
   }
 
-  async run(): Promise<void> {
+  /** What was `listed` at the job's start and is gone by now gets a snapshot too, so that the stream skips its past. */
+  async run(listed: readonly ObjectName[]): Promise<void> {
     const { reader, locker, target, mapper, status } = this.#context;
     for (const record of await target.state.readCopies()) this.#records.set(tableKey(record), record);
     await reader.run([
@@ -90,28 +100,40 @@ export class FirstCopy {
       `SET autocommit=0, lock_wait_timeout=${LOCK_WAIT_SECONDS}, innodb_lock_wait_timeout=${LOCK_WAIT_SECONDS}`,
     ]);
     status.copy = this.#progress;
+    // The rules may have been changed since.
+    const stillPasses = ({ database, table }: ObjectName): boolean =>
+      (table === undefined ? mapper.rules.database(database) : mapper.name({ database, table })) !== undefined;
     // Until a listing shows nothing new, since tables may be created or renamed meanwhile.
     for (;;) {
       const { databases, tables } = await listPassing(reader, mapper);
-      for (const database of databases)
+      const known = [...listed.filter(stillPasses), ...this.#records.values()];
+      for (const database of new Set([...databases, ...known.map((name) => name.database)]))
         if (!this.#records.has(tableKey({ database }))) await this.#copyDatabase(database);
-      const waiting = tables.filter((table) => !this.#records.get(tableKey(table))?.snapshot);
-      const listed = new Set(waiting.map(tableKey));
-      const abandoned = [...this.#records.values()].flatMap(({ database, table, snapshot }) =>
-        table === undefined || snapshot || listed.has(tableKey({ database, table })) ? [] : [{ database, table }],
-      );
-      if (waiting.length + abandoned.length === 0) break;
+      const names = new Map<string, TableName>();
+      for (const { database, table } of [...tables, ...known]) {
+        if (table !== undefined) names.set(tableKey({ database, table }), { database, table });
+      }
+      const keys = await listForeignKeys(reader);
+      const groups = groupByForeignKeys([...names.values()], keys).filter((group) => !this.#isCopied(group));
+      if (groups.length === 0) break;
+      const unfinished = new Set(groups.flat().map(tableKey));
+      const waiting = tables.filter((table) => unfinished.has(tableKey(table)));
       Object.assign(this.#progress, {
         tablesDone: tables.length - waiting.length,
         tablesTotal: tables.length,
         rowsEstimated: waiting.reduce((sum, table) => sum + table.estimatedRows, this.#progress.rowsDone),
       });
-      for (const group of groupByForeignKeys([...waiting, ...abandoned], await listForeignKeys(reader))) {
-        await this.#copyGroup(group);
-      }
+      for (const group of groups) await this.#copyGroup(group);
     }
     await target.state.write({ copying: undefined });
     status.copy = null;
+  }
+
+  /** A foreign key that was added meanwhile may join tables of different snapshots, which are then copied again. */
+  #isCopied(group: readonly TableName[]): boolean {
+    const snapshots = group.map((name) => this.#records.get(tableKey(name))?.snapshot);
+    const [first] = snapshots;
+    return snapshots.every((snapshot) => first && snapshot && comparePositions(snapshot, first) === 0);
   }
 
   async #copyDatabase(database: string): Promise<void> {
@@ -126,8 +148,10 @@ export class FirstCopy {
   async #copyGroup(group: readonly TableName[]): Promise<void> {
     const { reader } = this.#context;
     const { snapshot, existing } = await this.#openSnapshot(group);
+    const finished: CopyRecord[] = [];
     for (const name of group) {
       const premade = await this.#clearTarget(name);
+      finished.push({ ...name, snapshot, premade, gone: !existing.includes(name) });
       if (!existing.includes(name)) continue;
       const problem = await whyNotTransactional(reader, name);
       if (problem) throw new SyncError('SYNC_UNSAFE_TABLE', `The source's table ${nameOf(name)} ${problem}`);
@@ -137,7 +161,7 @@ export class FirstCopy {
       this.#progress.tablesDone++;
     }
     await reader.run(['COMMIT']);
-    await this.#record(group.map((name) => ({ ...name, snapshot })));
+    await this.#record(finished);
   }
 
   /** No write to these tables is under way while the snapshot opens and the position is read, so the two agree. */
@@ -167,6 +191,8 @@ export class FirstCopy {
     const earlier = this.#records.get(tableKey(source));
     if (!(await showCreate(target.session, name.database, name.table))) return false;
     if (earlier) {
+      // No longer finished, should the job die before the table is filled again.
+      if (earlier.snapshot) await this.#record([{ ...source, premade: earlier.premade }]);
       await target.ddl.run(this.#statement(`${earlier.premade ? 'TRUNCATE' : 'DROP'} TABLE ${quoteTable(name)}`, ''));
       return earlier.premade === true;
     }

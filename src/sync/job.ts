@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { formatPosition } from '../binlog/position.ts';
-import { connect, describeAddress, hostAndPort, type SourceAddress } from '../client/connect.ts';
-import type { Checkpoint } from './change.ts';
-import { FirstCopy } from './copy.ts';
+import { connect, describeAddress, hostAndPort, type ServerConnection, type SourceAddress } from '../client/connect.ts';
+import type { Checkpoint, ObjectName } from './change.ts';
+import { FirstCopy, listObjects } from './copy.ts';
 import { isPassing, SyncError, toSyncError } from './errors.ts';
 import { Mapper } from './mapping.ts';
 import type { SyncJobOptions } from './options.ts';
@@ -103,12 +103,12 @@ export class SyncJob {
     await prepareForWriting(target);
     await this.#checkSource(signal);
     await this.#lock(target);
-    const stored = await this.#loadState(target, signal);
+    const stored = await this.#loadState(target, mapper, signal);
     this.#accepted = true;
     const work = new AbortController();
     signal.addEventListener('abort', () => work.abort());
     try {
-      if (stored.copying) await this.#copy(target, mapper, work.signal);
+      if (stored.copying) await this.#copy(target, mapper, stored.copying.listed, stored.checkpoint, work.signal);
       await this.#stream(target, mapper, stored, work.signal);
     } catch (error) {
       if (signal.aborted || isPassing(error)) throw error;
@@ -131,41 +131,54 @@ export class SyncJob {
     }
   }
 
-  async #loadState({ state }: Target, signal: AbortSignal): Promise<Partial<JobState> & { checkpoint: Checkpoint }> {
+  async #loadState(
+    { state }: Target,
+    mapper: Mapper,
+    signal: AbortSignal,
+  ): Promise<Partial<JobState> & { checkpoint: Checkpoint }> {
     await state.createTables();
     const stored = await state.read();
     if (stored.stopped) await state.write({ stopped: undefined });
     if (stored.checkpoint) return { ...stored, checkpoint: stored.checkpoint };
 
-    const { from, copyFrom } = this.#job;
+    const { from, copyFrom, marker } = this.#job;
+    const lister = copyFrom && (await Session.open(copyFrom, marker, signal));
+    const copying = lister && { listed: await listObjects(lister, mapper).finally(() => lister.close()) };
     const source = await connect(copyFrom ?? from, { signal });
-    const position = await currentPosition(source).finally(() => source.close());
+    const place = await placeOf(from, await currentPosition(source), signal);
     // If `from` is a relay of some other server than `copy_from`, the file's identity shows it.
-    const place = await placeOf(from, position, signal);
-    if (copyFrom) await this.#checkSameServer(copyFrom, place.fileIdentity, signal);
-    const first = { checkpoint: { place, pendingXa: {} }, copying: copyFrom && {} };
+    if (copyFrom) await this.#checkSameServer(source, copyFrom, place.fileIdentity);
+    await source.close();
+    const first = { checkpoint: { place, pendingXa: {} }, copying };
     await state.begin(first);
     return first;
   }
 
-  async #checkSameServer(copyFrom: SourceAddress, fileIdentity: string, signal: AbortSignal): Promise<void> {
-    const server = await connect(copyFrom, { signal });
-    const [row] = await server.query<{ id: unknown }>('SELECT @@server_id AS id').finally(() => server.close());
+  async #checkSameServer(server: ServerConnection, copyFrom: SourceAddress, fileIdentity: string): Promise<void> {
+    const [row] = await server.query<{ id: unknown }>('SELECT @@server_id AS id');
     if (fileIdentity.startsWith(`${String(row?.id)}-`)) return;
-    const problem = `The binlog at ${hostAndPort(this.#job.from)} is not that of ${hostAndPort(copyFrom)}.`;
+    const problem = `The binlog that the job reads at ${hostAndPort(this.#job.from)} is not that of ${hostAndPort(copyFrom)}.`;
     throw new SyncError(
       'SYNC_CONFIG_INVALID',
-      `${problem} copy_from must be the server that writes it, not a replica.`,
+      `${problem} copy_from must be the server that writes it, not a replica. After a failover, start the job afresh.`,
     );
   }
 
-  async #copy(target: Target, mapper: Mapper, signal: AbortSignal): Promise<void> {
+  async #copy(
+    target: Target,
+    mapper: Mapper,
+    listed: readonly ObjectName[],
+    { place }: Checkpoint,
+    signal: AbortSignal,
+  ): Promise<void> {
     const { copyFrom, marker } = this.#job;
     if (!copyFrom) throw new SyncError('SYNC_COPY_FAILED', 'The first copy is unfinished. Put copy_from back.');
     Object.assign(this.#status, { state: 'copying', error: null });
     const reader = await Session.open(copyFrom, marker, signal);
     const locker = await Session.open(copyFrom, marker, signal);
-    await new FirstCopy({ reader, locker, target, mapper, status: this.#status, logger: this.#logger }).run();
+    // After a failover the address may lead to another server, whose positions mean nothing in this binlog.
+    for (const { server } of [reader, locker]) await this.#checkSameServer(server, copyFrom, place.fileIdentity);
+    await new FirstCopy({ reader, locker, target, mapper, status: this.#status, logger: this.#logger }).run(listed);
     await Promise.all([reader.close(), locker.close()]);
     target.schema.forget();
   }

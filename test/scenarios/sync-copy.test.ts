@@ -7,7 +7,7 @@ import { compareJob } from '../../src/sync/compare.ts';
 import { type Row, scratchDirectory, startForwarder, startRelay, until } from '../support/index.ts';
 import { settle } from '../support/sync.ts';
 import { addressOf, fresh, Job, startJob } from '../sync/in-process.ts';
-import { a, b, checksums, rows, SITE_KINDS, simpleTable, useTwoSites } from '../sync/two-sites.ts';
+import { a, b, checksums, database, rows, SITE_KINDS, simpleTable, useTwoSites } from '../sync/two-sites.ts';
 
 describe.each(SITE_KINDS)('%s', (kind) => {
   useTwoSites(kind);
@@ -87,6 +87,54 @@ describe.each(SITE_KINDS)('%s', (kind) => {
       expect(await checksums(b, d)).toEqual(await checksums(a, d));
       expect(job.status().reconnects).toBeGreaterThan(0);
       expect(job.logs.match(/Copied \w+\.a_keyless/g)).toHaveLength(1);
+    });
+
+    /** A job whose copy has finished `a_done`, and has stopped at `m_blocked`, before `x` and `y`. */
+    async function interruptedCopy(): Promise<{ d: string; job: Job }> {
+      const d = await database('CREATE TABLE m_blocked (n INT, m INT)');
+      await b.query('INSERT INTO m_blocked VALUES (0, 0)');
+      for (const table of ['a_done', 'x', 'y']) await a.query(`CREATE TABLE ${table} (n INT PRIMARY KEY, m INT)`);
+      const job = await startJob(a, b, { copy: true, rules: { include: [d] } });
+      expect(await job.stopped()).toContain('already has rows');
+      await b.query('DELETE FROM m_blocked');
+      return { d, job };
+    }
+
+    test('tables may be dropped or renamed before an interrupted copy reaches them', async () => {
+      const { d, job } = await interruptedCopy();
+      await a.run('INSERT INTO x VALUES (1, 1)', 'DROP TABLE x', 'INSERT INTO y VALUES (2, 2)', 'RENAME TABLE y TO z');
+      await job.resolve('retry');
+      await job.catchUp();
+      await a.run('CREATE TABLE x (n INT)', 'INSERT INTO x VALUES (3)', 'INSERT INTO z VALUES (4, 4)');
+      await job.catchUp();
+      expect(await checksums(b, d)).toEqual(await checksums(a, d));
+    });
+
+    test('a database that was dropped and made again during the copy does not wipe the copied tables', async () => {
+      const { d, job } = await interruptedCopy();
+      await a.run(`DROP DATABASE ${d}`, `CREATE DATABASE ${d}`, `CREATE TABLE ${d}.t AS SELECT 1 AS n, 2 AS m`);
+      await job.resolve('retry');
+      expect(await job.stopped()).toMatch(/during the first copy.*\nDROP DATABASE/);
+      expect(await rows(b)).toEqual(['1,2']);
+    });
+
+    test('a foreign key added during the copy does not cascade into rows that were copied later', async () => {
+      const { d, job } = await interruptedCopy();
+      await a.run('ALTER TABLE x ADD FOREIGN KEY (m) REFERENCES a_done (n) ON DELETE CASCADE');
+      const parent = 'INSERT INTO a_done VALUES (1, 1)';
+      await a.run(parent, 'DELETE FROM a_done', parent, 'INSERT INTO x VALUES (5, 1)');
+      await job.resolve('retry');
+      await job.catchUp();
+      expect(await rows(b, 'x')).toEqual(['5,1']);
+      expect(await checksums(b, d)).toEqual(await checksums(a, d));
+    });
+
+    test('an interrupted copy does not carry on from another server', async () => {
+      const { d, job } = await interruptedCopy();
+      await job.stop();
+      const { marker } = job.options;
+      const moved = await startJob(a, b, { marker, copyFrom: addressOf(b), rules: { include: [d] } });
+      expect(await moved.stopped()).toContain('copy_from must be the server that writes it');
     });
 
     test('a job waits for a relay that is behind, skips marked writes through it, and outlives its crash', async () => {

@@ -105,7 +105,10 @@ function explain(error: unknown, source: SourceAddress, from: Position): unknown
   const { errno, sqlState, message } = error as SourceError;
   if (error instanceof SourceError || sqlState === undefined) return error;
   const problem = `${hostAndPort(source)} cannot send its binlog from ${formatPosition(from)}: ${message}`;
-  if (errno === CANNOT_SEND_BINLOG) return new SyncError('SYNC_SOURCE_CHANGED', problem);
+  if (errno === CANNOT_SEND_BINLOG) {
+    const remedy = 'A job follows one master by file and position: after a failover or a purge, start it afresh.';
+    return new SyncError('SYNC_SOURCE_CHANGED', `${problem.replace(/\.?$/, '.')} ${remedy}`);
+  }
   return new SourceError(errno === TRY_AGAIN ? 'SOURCE_REFUSED' : 'SOURCE_QUERY_FAILED', problem, { errno, sqlState });
 }
 

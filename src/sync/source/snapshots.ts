@@ -6,9 +6,11 @@ import { tableKey } from '../values/cells.ts';
 /** Where in the binlog each table's first copy was taken. */
 export class Snapshots {
   readonly #positions = new Map<string, Position>();
+  readonly #records: readonly CopyRecord[];
   #latest: Position | undefined;
 
   constructor(records: readonly CopyRecord[]) {
+    this.#records = records;
     for (const record of records) {
       if (!record.snapshot) continue;
       this.#positions.set(tableKey(record), record.snapshot);
@@ -21,5 +23,10 @@ export class Snapshots {
     if (!this.#latest || !(comparePositions(start, this.#latest) < 0)) return false;
     const snapshot = this.#positions.get(tableKey(object));
     return snapshot !== undefined && comparePositions(start, snapshot) < 0;
+  }
+
+  /** Whether a table of the database was copied as it was after the transaction that begins at `start`. */
+  coverTableOf(database: string, start: Position): boolean {
+    return this.#records.some((record) => record.database === database && !record.gone && this.cover(record, start));
   }
 }

@@ -150,10 +150,13 @@ export class StatementJudge {
     const copied = objects.filter((object) => this.#snapshots.cover(object, origin.start));
     if (objects.length > 0 && (copied.length === objects.length || objects.every(isOwn))) return undefined;
     if (verdict.action === 'refuse') throw stop(`A DDL statement cannot be translated safely: ${verdict.reason}.`);
-    if (copied.length > 0)
-      throw stop('A DDL statement ran during the first copy, which holds only a part of its effect.');
     const database = objects[0]?.database ?? '';
-    if (kind === 'database' && parse(logged).verb === 'DROP' && !this.#rules.coversWholeDatabase(database)) {
+    const dropsDatabase = kind === 'database' && parse(logged).verb === 'DROP';
+    if (copied.length > 0 || (dropsDatabase && this.#snapshots.coverTableOf(database, origin.start))) {
+      const remedy = 'Make the rest of it on the target and skip it, or start the job afresh.';
+      throw stop(`A DDL statement ran during the first copy, which holds only a part of its effect. ${remedy}`);
+    }
+    if (dropsDatabase && !this.#rules.coversWholeDatabase(database)) {
       throw stop('A database was dropped, and on the target it may hold tables that the rules leave out.');
     }
     if (query.errorCode !== 0) throw stop(`A DDL statement failed part way on the source (error ${query.errorCode}).`);

@@ -36,8 +36,8 @@ export interface Journal {
 
 export interface JobState {
   checkpoint: Checkpoint;
-  /** Present until the first copy is complete. */
-  copying: Record<string, never>;
+  /** Present until the first copy is complete: what there was to copy when the job began. */
+  copying: { readonly listed: readonly ObjectName[] };
   journal: Journal;
   stopped: Stop;
   decision: Decision;
@@ -49,6 +49,8 @@ export interface CopyRecord extends ObjectName {
   readonly snapshot?: Position;
   /** The target had the table already, empty, so its definition is the user's. */
   readonly premade?: boolean;
+  /** At its snapshot the source no longer had it. */
+  readonly gone?: boolean;
 }
 
 export interface ConflictRecord {
@@ -151,8 +153,8 @@ export class StateStore {
   }
 
   async writeCopies(records: readonly CopyRecord[]): Promise<void> {
-    const rows = records.map(({ database, table, snapshot, premade }) => {
-      const record = textLiteral(encodeState({ database, table, snapshot, premade }));
+    const rows = records.map(({ database, table, snapshot, premade, gone }) => {
+      const record = textLiteral(encodeState({ database, table, snapshot, premade, gone }));
       return `(${this.#marker},'${digest([database, table])}',${record})`;
     });
     await this.#session.run([`REPLACE INTO ${this.#table(COPIES_TABLE)} VALUES ${rows.join()}`]);
