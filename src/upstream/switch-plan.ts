@@ -1,12 +1,12 @@
-import { EventType, eventType, FIRST_EVENT_OFFSET, MalformedEvent } from '../binlog/event.ts';
+import { EventType, eventType, MalformedEvent } from '../binlog/event.ts';
 import { opensTransaction } from '../binlog/groups.ts';
 import { type GtidState, sameOrigin } from '../binlog/gtid.ts';
 import { formatPosition, type Position } from '../binlog/position.ts';
 import { readEvents } from '../client/event-reader.ts';
-import { firstBeyond, lastCheckpoint, lastTransactionBoundary } from '../log/lookup.ts';
 import type { Log } from '../log/log.ts';
 import type { Handover } from '../log/metadata.ts';
 import type { Timeline } from '../log/timeline.ts';
+import { cutByBytes, cutByGtids } from './cut.ts';
 import { isDumpRefusal } from './errors.ts';
 import { Overlap } from './overlap.ts';
 import { provenSuccessor } from './resume.ts';
@@ -17,13 +17,6 @@ import type { SwitchReport, SwitchRequest } from './status.ts';
 export interface SwitchPlan extends Omit<SwitchReport, 'applied'> {
   /** For a new timeline. */
   start?: Parameters<Log['beginTimeline']>[0];
-}
-
-/** Where GTID readers leave the old timeline, and what the new master is known to share with it. */
-interface Cut {
-  from: Position | null;
-  state: GtidState;
-  kept: GtidState;
 }
 
 function refused(message: string, missing = ''): SwitchPlan {
@@ -163,37 +156,6 @@ async function isBetweenTransactions(dial: Dial, position: Position): Promise<bo
 function endsWithGtid({ files }: Timeline): boolean {
   const file = files.findLast(({ summary }) => summary.maxTime !== null);
   return !file || !file.startState.contains(file.endState);
-}
-
-async function cutByGtids(timeline: Timeline, candidate: GtidState): Promise<Cut> {
-  const served = timeline.executed;
-  if (candidate.contains(served)) return { from: timeline.end ?? null, state: served, kept: candidate };
-  // Earlier files may hold a domain that has been deleted since.
-  const lastShared = timeline.files.findLastIndex(({ startState }) => candidate.contains(startState));
-  const point = await firstBeyond(timeline.files.slice(Math.max(0, lastShared)), candidate);
-  const shared = served.intersect(candidate).union(candidate.intersect(served));
-  if (!point) return { from: null, state: shared, kept: candidate };
-  const state = point.state.union(timeline.unlogged.intersect(candidate));
-  return { from: { file: point.file.name, offset: point.offset }, state, kept: candidate };
-}
-
-/** For a server that may have issued GTIDs twice, only equal bytes show equal transactions. */
-async function cutByBytes(timeline: Timeline, dial: Dial, purged: GtidState): Promise<Cut> {
-  for (const file of timeline.files.toReversed()) {
-    const overlap = new Overlap(file, FIRST_EVENT_OFFSET);
-    await overlap.check(dial);
-    if (overlap.matched <= FIRST_EVENT_OFFSET + file.format.event.length) continue;
-    const start = await lastCheckpoint(file, ({ offset }) => offset <= overlap.matched);
-    const point = await lastTransactionBoundary(file, start, overlap.matched);
-    const state = point.state.union(timeline.unlogged);
-    return { from: { file: file.name, offset: point.offset }, state, kept: state };
-  }
-  // No file in common: what it claims to have had before its oldest file is all that can be the same.
-  const claimed = (await readFileHead(dial, ''))?.startState.union(purged) ?? purged;
-  return {
-    ...(await cutByGtids(timeline, claimed)),
-    kept: claimed.intersect(timeline.executed).union(timeline.executed.intersect(claimed)),
-  };
 }
 
 /** The newest file before which the server logged nothing outside `state`; else its oldest. */

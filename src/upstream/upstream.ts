@@ -6,6 +6,7 @@ import { hostAndPort, parseSourceUrl, type SourceAddress, SourceError } from '..
 import { WriteFailed } from '../log/errors.ts';
 import { Addresses } from './addresses.ts';
 import { chooseHistory, planMove } from './choose-history.ts';
+import { cutEarlierTimelines } from './cut.ts';
 import { explainDumpFailure } from './errors.ts';
 import { Lag } from './lag.ts';
 import { Link } from './link.ts';
@@ -171,6 +172,7 @@ export class Upstream {
       hasTriedAll: this.#failures >= this.#addresses.count - 1,
     });
     if (switched) this.#noteSwitch(switched);
+    await this.#cutEarlierTimelines();
     this.#chain = server.link?.chain ?? [];
     const onStreaming = (): void => {
       this.#state = 'streaming';
@@ -198,6 +200,14 @@ export class Upstream {
   #noteSwitch(message: string): void {
     this.#counters.switches++;
     this.#options.logger.warn({ timeline: this.#options.log.current!.number }, message);
+  }
+
+  /** Tried again at each connection, so an old file that cannot be read need not hold up mirroring. */
+  async #cutEarlierTimelines(): Promise<void> {
+    const { log, logger } = this.#options;
+    await cutEarlierTimelines(log).catch((error: Error) => {
+      logger.warn(`Could not find the given-up transactions in an older timeline: ${error.message}`);
+    });
   }
 
   /** Moves to another source, if that continues what the relay has served. Throws if it cannot be reached. */
@@ -233,6 +243,7 @@ export class Upstream {
       if (applied && plan.start) {
         await log.beginTimeline(plan.start);
         this.#noteSwitch(plan.message);
+        await this.#cutEarlierTimelines();
       }
       const { verdict, message, missing, firstFile } = plan;
       return { verdict, applied, message, missing, firstFile };

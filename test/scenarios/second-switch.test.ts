@@ -138,6 +138,28 @@ describe.each(await availableServers('mariadb'))('%s', (kind) => {
     expect(await commitsAfter(relay, stranded)).toMatch(/given up/);
   });
 
+  test('a reader from far back is spared what a second switch gave up of the first master', async () => {
+    const [a, b, c] = await startServers(kind, 3);
+    const relay = await startRelay({ source: a });
+    await createTable(a);
+    const early = await a.gtidState();
+    await insertRows(a, 2);
+    for (const server of [b, c]) await server.follow(relay);
+    await converge(a, b, c);
+    await promote(c);
+    await insertRows(a, 3);
+    await converge(a, b);
+    await promote(b);
+    expect(await switchSource(relay, b)).toMatchObject({ applied: true });
+    await followsMaster(relay, b, 2);
+
+    expect(await switchSource(relay, c, '--force')).toMatchObject({ applied: true });
+    await insertRows(c, 1);
+    await followsMaster(relay, c, 3);
+    expect(await commitsAfter(relay, early)).toBe(3);
+    expect(await commitsAfter(relay, await b.gtidState())).toMatch(/given up/);
+  });
+
   test('a candidate made from a backup is accepted, though its binlog never saw an earlier master or a quiet domain', async () => {
     const [master, candidate, replica] = await startServers(kind, 3);
     const relay = await startRelay({ source: master });
