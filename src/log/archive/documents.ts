@@ -4,6 +4,7 @@ import { decodeJson, encodeJson } from '../json-file.ts';
 import { ArchiveError, damaged } from './errors.ts';
 import type { ObjectStore } from './stores/object-store.ts';
 
+export const CLAIM_KEY = 'archive.json';
 const ARCHIVE_FORMAT = 1;
 const envelopeSchema = z.object({ format: z.number(), sha256: z.string().optional(), content: z.unknown().optional() });
 

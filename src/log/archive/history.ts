@@ -1,10 +1,11 @@
 import { z } from 'zod';
+import { flavors } from '../../binlog/flavors.ts';
 import type { Log } from '../log.ts';
 import type { LogFile } from '../log-file.ts';
 import type { SourceInfo, TimelineRecord } from '../metadata.ts';
-import { encodeDocument, readDocument } from './documents.ts';
+import { CLAIM_KEY, encodeDocument, readDocument } from './documents.ts';
 import { unlessLost } from './errors.ts';
-import { fileId, fileIdSchema, fileNameSchema, stemOf } from './manifest.ts';
+import { fileId, fileIdSchema, fileNameSchema, lengthOf, stemOf } from './manifest.ts';
 import type { ObjectStore } from './stores/object-store.ts';
 
 /** What a relay noted when it found its own bytes in the archive. */
@@ -28,6 +29,8 @@ const historySchema = z.object({
   source: z.custom<SourceInfo>(isObject),
   /** The ids of the last few files that archive retention has let go; all before them have gone too. */
   expired: z.array(fileIdSchema),
+  /** The GTID state before its oldest file. */
+  startState: z.string(),
   timelines: z.array(z.object({ record: z.custom<TimelineRecord>(isObject), files: z.array(entrySchema) })),
 });
 
@@ -45,7 +48,9 @@ export function writeHistory(store: ObjectStore, history: History): Promise<void
 }
 
 export async function readHistories(store: ObjectStore, onDamaged?: (key: string) => void): Promise<History[]> {
-  const keys = (await store.list('relays')).map(({ key }) => key);
+  // The claim has the format of the archive as a whole, and reading it refuses a later one.
+  const [objects] = await Promise.all([store.list('relays'), unlessLost(readDocument(store, CLAIM_KEY, z.unknown()))]);
+  const keys = objects.map(({ key }) => key);
   const histories = await Promise.all(keys.map((key) => unlessLost(readDocument(store, key, historySchema))));
   for (const [n, key] of keys.entries()) if (!histories[n]) onDamaged?.(key);
   return histories.filter((history) => history !== undefined);
@@ -76,8 +81,9 @@ export function mergeHistories(all: readonly History[]): History | undefined {
   const histories = all.filter((history) => entriesOf(history).length > 0);
   const lastOf = (history: History): Entry => entriesOf(history).at(-1)!;
   const reaches = (history: History, other: History): boolean => {
-    const stem = stemOf(lastOf(other).id);
-    return entriesOf(history).some(({ id }) => stemOf(id) === stem);
+    const [own, theirs] = [lastOf(history).id, lastOf(other).id];
+    if (stemOf(own) === stemOf(theirs)) return lengthOf(own) >= lengthOf(theirs);
+    return entriesOf(history).some(({ id }) => stemOf(id) === stemOf(theirs));
   };
   const isOvertaken = (history: History): boolean =>
     histories.some((other) => reaches(other, history) && !reaches(history, other));
@@ -89,14 +95,27 @@ export function mergeHistories(all: readonly History[]): History | undefined {
   // Each round but the last uses one more history, so this many are enough.
   for (let round = 0; round < others.length; round++) {
     const before = merged;
-    for (const other of others) merged = extendBack(merged, other) ?? merged;
+    for (const other of others) merged = extendBack(merged, other) ?? withEarlierMasters(merged, other) ?? merged;
     if (merged === before) break;
   }
-  return merged;
+  // A file that this relay could not archive may have come from a sibling.
+  const receipts = receiptsIn(histories);
+  const timelines = merged.timelines.map(({ record, files }) => ({
+    record,
+    files: files.map((entry) => ({ ...entry, receipt: entry.receipt ?? receipts.get(entry.id) })),
+  }));
+  return { ...merged, timelines };
 }
 
+export function receiptsIn(histories: readonly History[]): Map<string, Receipt> {
+  return new Map(histories.flatMap(entriesOf).flatMap(({ id, receipt }) => (receipt ? [[id, receipt]] : [])));
+}
+
+const withoutPurged = ({ timelines }: History): History['timelines'] =>
+  timelines.slice(timelines.findIndex(({ files }) => files.length > 0));
+
 function extendBack(history: History, earlier: History): History | undefined {
-  const [first, ...later] = history.timelines.slice(history.timelines.findIndex(({ files }) => files.length > 0));
+  const [first, ...later] = withoutPurged(history);
   const { record, files } = first!;
   const oldest = files[0]!;
   for (const [n, timeline] of earlier.timelines.entries()) {
@@ -111,9 +130,26 @@ function extendBack(history: History, earlier: History): History | undefined {
     if (older.length + entriesOf({ timelines: before }).length === 0) return undefined;
     const baseNames = [...new Set([...timeline.record.baseNames, ...record.baseNames])];
     const joined = { record: { ...timeline.record, baseNames }, files: [...older, ...files] };
-    return { ...history, timelines: [...before, joined, ...later] };
+    return { ...history, startState: earlier.startState, timelines: [...before, joined, ...later] };
   }
   return undefined;
+}
+
+/** For a relay that began with a master's oldest file, while `earlier` switched to that master in a later one. */
+function withEarlierMasters(history: History, earlier: History): History | undefined {
+  const [first, ...later] = withoutPurged(history);
+  const stems = new Set(first!.files.map(({ id }) => stemOf(id)));
+  const timelines = withoutPurged(earlier);
+  const n = timelines.findIndex(({ files }) => files.some(({ id }) => stems.has(stemOf(id))));
+  if (n <= 0) return undefined;
+  const { record } = timelines[n]!;
+  const flavor = flavors[record.flavor];
+  const [own, theirs] = [flavor.parseState(history.startState), flavor.parseState(earlier.startState)];
+  // That master's own binlog may go back further than the relay that made the switch does.
+  if (theirs.contains(own) && !own.contains(theirs)) return undefined;
+  const { firstFile, baseNames, purgedThrough } = first!.record;
+  const joined = { record: { ...record, firstFile, baseNames, purgedThrough }, files: first!.files };
+  return { ...history, startState: earlier.startState, timelines: [...timelines.slice(0, n), joined, ...later] };
 }
 
 /**

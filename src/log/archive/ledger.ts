@@ -6,6 +6,7 @@ import {
   type History,
   isArchivable,
   type Receipt,
+  receiptsIn,
   timelinesOf,
   writeHistory,
 } from './history.ts';
@@ -39,13 +40,6 @@ export class Ledger {
   learn(histories: readonly History[]): void {
     const own = histories.find(({ relay }) => relay === this.#log.identity.uuid);
     if (this.#published === undefined) {
-      const receiptsIn = (from: readonly History[]): Map<string, Receipt | undefined> =>
-        new Map(
-          from
-            .flatMap(entriesOf)
-            .filter(({ receipt }) => receipt)
-            .map(({ id, receipt }) => [id, receipt]),
-        );
       const [ours, anyones] = [receiptsIn(own ? [own] : []), receiptsIn(histories)];
       for (const file of this.kept()) {
         // A sibling's word is not enough to drop a local copy: its bytes have not been compared with these.
@@ -122,16 +116,23 @@ export class Ledger {
   }
 
   #markExpired(files: LogFile[]): void {
+    for (const id of this.#idsLeavingWith(files)) this.toDelete.add(id);
+    this.#expiredIds = this.#expiredIdsWith(files);
     for (const file of files) {
       this.#expired.add(file);
       this.#receipts.delete(file);
-      this.toDelete.add(fileId(file));
     }
-    this.#expiredIds = this.#expiredIdsWith(files);
+  }
+
+  /** After a forced switch away from a master and back, two timelines can hold one file at one length. */
+  #idsLeavingWith(files: LogFile[]): string[] {
+    const leaving = new Set(files);
+    const staying = new Set(this.kept().flatMap((file) => (leaving.has(file) ? [] : fileId(file))));
+    return files.map(fileId).filter((id) => !staying.has(id));
   }
 
   #expiredIdsWith(files: LogFile[]): string[] {
-    return [...new Set([...this.#expiredIds, ...files.map(fileId)])].slice(-EXPIRED_IDS);
+    return [...new Set([...this.#expiredIds, ...this.#idsLeavingWith(files)])].slice(-EXPIRED_IDS);
   }
 
   /** Whether a sibling has archived this file after one that this log keeps. */
@@ -144,11 +145,12 @@ export class Ledger {
   }
 
   history(receiptOf = (file: LogFile) => this.#receipts.get(file)): History {
-    const { identity, source } = this.#log;
+    const { identity, source, gtidPurged } = this.#log;
     return {
       relay: identity.uuid,
       source: source!,
       expired: this.#expiredIds,
+      startState: gtidPurged?.toString() ?? '',
       timelines: timelinesOf(this.#log, receiptOf),
     };
   }

@@ -38,6 +38,8 @@ export function fileId({ format, name, size }: LogFile): string {
 /** An id without its length, which all prefixes of one file share. */
 export const stemOf = (id: string): string => id.slice(0, id.lastIndexOf('.'));
 
+export const lengthOf = (id: string): number => Number(id.slice(id.lastIndexOf('.') + 1));
+
 export const manifestKey = (id: string): string => `files/${id}.json`;
 
 export async function readManifest(store: ObjectStore, id: string): Promise<Manifest> {

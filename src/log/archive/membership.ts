@@ -1,13 +1,12 @@
 import { z } from 'zod';
 import type { Keyring } from '../encryption/keyring.ts';
 import type { Log } from '../log.ts';
-import { encodeDocument, readDocument } from './documents.ts';
+import { CLAIM_KEY, encodeDocument, readDocument } from './documents.ts';
 import { ArchiveError, unlessLost } from './errors.ts';
 import { entriesOf, type History, mergeHistories } from './history.ts';
 import { fileId, listManifests, type Manifest, readManifest, stemOf } from './manifest.ts';
 import type { ObjectStore } from './stores/object-store.ts';
 
-const CLAIM_KEY = 'archive.json';
 /** The first relay's claim, with the stems of the files that it held then. */
 const claimSchema = z.object({ relay: z.string(), stems: z.array(z.string()) });
 

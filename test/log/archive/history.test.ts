@@ -1,4 +1,4 @@
-import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { Retention } from '../../../src/log/retention/retention.ts';
 import { scratchDirectory } from '../../support/cleanup.ts';
@@ -100,4 +100,47 @@ test('another upload of a file is not swept away while the one in its manifest i
   relay.clock.ahead = 25 * HOUR;
   await relay.work();
   expect(await relay.keys('data')).toHaveLength(3);
+});
+
+test('the expiry of a file does not take the same file in a later timeline', async () => {
+  const place = directoryPlace();
+  const made = await filledLog(1, 50);
+  made.commit(1000);
+  await made.failOver(2, { repeatedInFirstFile: 1 });
+  await addFiles(made, 1);
+  const relay = await relayOf(made.log, place, { policy: { maxAgeMs: HOUR } });
+  await relay.work();
+  const [first, ...later] = await contents(made.log);
+  expect(later[1][2]).toBe(first[2]);
+  made.log.files[0].summary.sealedAt -= 2 * HOUR;
+  await relay.work();
+  relay.clock.ahead = HOUR / 2;
+  await relay.work();
+  expect(await contents(made.log)).toEqual(later);
+  expect(await contents((await newRelay(place)).log)).toEqual(later);
+});
+
+test("a new relay takes the longest copy of a dead master's last file", async () => {
+  const place = directoryPlace();
+  const logs = [];
+  for (const commits of [2, 1]) {
+    const made = await filledLog(1);
+    for (let n = 0; n < commits; n++) made.commit(1000);
+    await made.failOver(0);
+    made.log.files[1].summary.sealedAt -= commits * HOUR;
+    await (await relayOf(made.log, place)).work();
+    logs.push(await contents(made.log));
+  }
+  expect(await contents((await newRelay(place)).log)).toEqual(logs[0]);
+});
+
+test('a file that one relay could not archive is no hole if its sibling could', async () => {
+  const place = directoryPlace();
+  const sibling = await relayOf((await filledLog(2)).log, place);
+  await sibling.work();
+  const { log } = await filledLog(3);
+  const whole = await contents(log);
+  writeFileSync(log.files[1].path, readFileSync(log.files[1].path).fill(0, 5000, 5001));
+  await (await relayOf(log, place)).work();
+  expect(await contents((await newRelay(place)).log)).toEqual(whole);
 });

@@ -112,7 +112,7 @@ export class MadeUpLog {
   }
 
   /** Goes on with a new master, whose first file has its own copy of the last `repeated` transactions. */
-  async failOver(repeated: number): Promise<void> {
+  async failOver(repeated: number, { repeatedInFirstFile = Infinity } = {}): Promise<void> {
     const from = this.log.served!;
     const handover = { from, state: this.#state, lost: '', reused: false, admitted: [], resume: null, sourceEnd: null };
     await this.log.beginTimeline({ ...this.#timelineFields(this.log.current!.number + 1), handover });
@@ -124,6 +124,9 @@ export class MadeUpLog {
         .map(({ gtid }) => gtid)
         .join(','),
     );
-    for (const { gtid, seconds } of this.written.slice(kept)) this.#appendTransaction(gtid, seconds, [50]);
+    for (const [n, { gtid, seconds, before }] of this.written.slice(kept).entries()) {
+      if (n === repeatedInFirstFile) await this.rotate(before);
+      this.#appendTransaction(gtid, seconds, [50]);
+    }
   }
 }
