@@ -45,7 +45,7 @@ export class KnownReaders {
   readonly #graceMs: number;
   readonly #path: string;
   readonly #readers = new Map<string, KnownReader>();
-  /** Server id 0 marks a one-off tool, which is spared only while it is connected. */
+  /** Spared only while connected: one-off tools, which have server id 0, and readers that share their name. */
   #visitors: KnownReader[] = [];
   #saved = '[]';
 
@@ -76,9 +76,11 @@ export class KnownReaders {
   }
 
   observe(connected: readonly ReaderPlace[], now: number): void {
-    this.#visitors = connected.filter(({ serverId }) => serverId === 0).flatMap((place) => this.#locate(place) ?? []);
-    for (const place of connected) this.note(place);
-    const present = new Set(connected.map(readerName));
+    const present = new Map(connected.map((place) => [readerName(place), place]));
+    this.#visitors = connected
+      .filter((place) => place.serverId === 0 || present.get(readerName(place)) !== place)
+      .flatMap((place) => this.#locate(place) ?? []);
+    for (const place of present.values()) this.note(place);
     let excess = this.#readers.size - present.size - MAX_ABSENT_READERS;
     for (const [name, reader] of this.#readers) {
       if (present.has(name)) continue;
@@ -119,6 +121,10 @@ export class KnownReaders {
       return place === undefined ? [] : { reader, file: files[place]!, place };
     });
     return needs.sort((a, b) => a.place - b.place);
+  }
+
+  isRemembered(reader: KnownReader): boolean {
+    return this.#readers.get(readerName(reader)) === reader;
   }
 
   graceLeftMs({ leftAt }: KnownReader, now: number): number {

@@ -258,7 +258,7 @@ export class Retention {
       .map(({ size }) => (total += size))
       .reverse();
     return this.#needs(files)
-      .filter(({ reader }) => reader.serverId !== 0)
+      .filter(({ reader }) => this.#readers.isRemembered(reader))
       .map(({ reader, file, place }) => {
         const untilSize = (limit: number): number => secondsToFill(limit - bytesFrom[place]!, disk.bytesPerSecond);
         const expiry = Math.min(

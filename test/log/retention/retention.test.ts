@@ -164,3 +164,10 @@ test('a disk that fills fast is announced while it is still half empty, unless a
   expect(forecastDisk({ maxSizeBytes: 600e9 }, disk).warning).not.toBeNull();
   expect(forecastDisk({ maxSizeBytes: 40e9 }, disk, 'of a reader').warning).toContain('because of a reader');
 });
+
+test('of two connected readers with one account and server id, the slower is spared too', async () => {
+  const { readers, retention, oldestAfterPass } = await setUp({ maxSizeBytes: 1 });
+  readers.push(reader(2), reader(5));
+  expect(await oldestAfterPass()).toBe(bin(2));
+  expect(retention.status().readers).toHaveLength(1);
+});
