@@ -1,4 +1,5 @@
 import type { Zone } from 'luxon';
+import type { GtidState } from '../../binlog/gtid.ts';
 import { OFFSET_WRAP } from '../../binlog/position.ts';
 import type { Log } from '../log.ts';
 import { stateAt } from '../lookup.ts';
@@ -59,9 +60,11 @@ async function describe(log: Log, source: SourceInfo, finding: Finding, options:
   const { mode, point, zone, time, stragglers = [] } = finding;
   const { file, given } = point.span;
   const { flavor, number: timeline } = file.timeline;
-  const ownState = (await stateAt(file, point.offset))!;
   // A source that was restored from a backup has transactions that none of its files mention.
-  const gtidState = (given?.union(ownState) ?? ownState).union(log.timeline(timeline)!.unlogged).toReplicaPosition();
+  const ownState = log.timeline(timeline)!.unlogged.union((await stateAt(file, point.offset))!);
+  // Oldest first, since MariaDB's position is the last GTID of each domain.
+  const state = given?.union(ownState) ?? ownState;
+  const gtidState = state.toReplicaPosition();
   const next = point.next ? describeTransaction(point.next, zone) : null;
 
   const position = { file: file.name, offset: point.offset };
@@ -73,8 +76,9 @@ async function describe(log: Log, source: SourceInfo, finding: Finding, options:
           `${flavor.changeSourceStatement({ address, position })};`,
           `${flavor.skipToStatement(gtidState)};\n${flavor.changeSourceStatement({ address })};`,
         ];
-  const gtidStatement = flavor.usesGtids(source.variables) && next?.gtid !== null ? byGtid : null;
-  const obstacle = obstacleToPosition(log, point);
+  const gtidObstacle = mode === 'until' ? undefined : obstacleToGtids(log, point, state);
+  const gtidStatement = flavor.usesGtids(source.variables) && next?.gtid !== null && !gtidObstacle ? byGtid : null;
+  const obstacle = obstacleToPosition(log, point, ownState);
   return {
     mode,
     time: time === undefined ? null : formatMoment(time, zone),
@@ -88,14 +92,28 @@ async function describe(log: Log, source: SourceInfo, finding: Finding, options:
     moreStragglers: stragglers.length > MAX_STRAGGLERS,
     statement: (obstacle && gtidStatement) ?? byPosition,
     gtidStatement,
-    warnings: obstacle ? [...point.warnings, obstacle] : point.warnings,
+    warnings: [...point.warnings, obstacle, gtidObstacle].filter((warning) => warning !== undefined),
   };
 }
 
-function obstacleToPosition(log: Log, { span, offset }: Point): string | undefined {
+/** Up to the switch, MariaDB's GTID readers are served from the earlier master's files alone. */
+function obstacleToGtids(log: Log, { span }: Point, state: GtidState): string | undefined {
+  const timeline = log.timeline(span.file.timeline.number)!;
+  const { handover, flavor, number } = timeline;
+  if (flavor.name !== 'mariadb' || !handover || timeline.isPastHandover(span.file)) return undefined;
+  if (state.contains(flavor.parseState(handover.state))) return undefined;
+  const oldest = log.files[0]!;
+  if (oldest.timeline.number < number && state.contains(oldest.startState)) return undefined;
+  return "The earlier master's files for this point have been purged: a replica can start here only by position.";
+}
+
+function obstacleToPosition(log: Log, { span, offset }: Point, ownState: GtidState): string | undefined {
   const { number } = span.file.timeline;
   if (number !== log.current?.number) {
     return `The file is an earlier master's: a replica needs GTIDs, or must log in as USER#${number}, to start there.`;
+  }
+  if (span.given && !ownState.contains(span.given)) {
+    return "After this point the master's file repeats earlier transactions: a replica needs GTIDs to leave them out.";
   }
   return offset >= OFFSET_WRAP ? 'The offset is beyond 4 GiB: a replica can start there only by GTID.' : undefined;
 }

@@ -29,12 +29,15 @@ export type TimeRange = Pick<Block, 'minTime' | 'maxTime'>;
 export async function history(log: Log): Promise<Span[]> {
   let spans: Span[] = [];
   for (const timeline of log.timelines) {
+    const end = log.timelineAfter(timeline)?.handover?.from;
+    // A forced switch gave all of its files up.
+    if (end === null) continue;
     // Once the timelines before it are purged, this one's copies are the only ones.
     const handover = spans.length > 0 ? timeline.handover : null;
     const given = handover ? timeline.flavor.parseState(handover.state) : undefined;
     const firstNew = given && !handover?.resume ? await firstBeyond(timeline.files, given) : undefined;
     const start = handover?.resume ?? (firstNew && { file: firstNew.file.name, offset: firstNew.offset });
-    spans = spans.concat(spansOf(timeline, start, log.timelineAfter(timeline)?.handover?.from ?? undefined, given));
+    spans = spans.concat(spansOf(timeline, start, end, given));
   }
   return spans;
 }
@@ -48,7 +51,7 @@ export function spansOf(timeline: Timeline, start?: Position, end?: Position, gi
       file,
       from: file.name === start?.file ? start.offset : FIRST_EVENT_OFFSET,
       to: file.name === end?.file ? Math.min(end.offset, file.size) : file.size,
-      given,
+      given: timeline.isPastHandover(file) ? undefined : given,
     }));
 }
 

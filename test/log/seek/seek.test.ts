@@ -127,8 +127,29 @@ test("a point in an earlier master's file gets a statement by GTID, until that f
     warnings: [expect.stringContaining('earlier master')],
   });
   await made.log.purgeThrough(made.log.files[0]!);
-  expect(await ask(made.log, { gtid: '0-1-3' })).toMatchObject({ timeline: 2, gtidState: '0-1-2', warnings: [] });
+  expect(await ask(made.log, { gtid: '0-1-3' })).toMatchObject({
+    timeline: 2,
+    gtidState: '0-1-2',
+    gtidStatement: null,
+    warnings: [expect.stringContaining('only by position')],
+  });
   await expect(ask(made.log, { gtid: '0-1-1' })).rejects.toThrow(/older than the oldest file/);
+});
+
+test('what a master got from a backup does not hide its own later GTIDs', async () => {
+  const made = await madeUpLog();
+  for (const seconds of [0, 1]) made.commit(BASE + seconds);
+  await made.log.current!.record.update(() => ({ unlogged: '0-9-0,1-9-7' }));
+  expect(await ask(made.log, { gtid: '0-1-2' })).toMatchObject({ gtidState: '0-1-1,1-9-7' });
+});
+
+test('a timeline that a forced switch gave up is passed over', async () => {
+  const made = await madeUpLog();
+  made.commit(BASE);
+  await made.failOver(0);
+  await made.log.current!.record.update(({ handover }) => ({ handover: { ...handover!, from: null } }));
+  const kept = made.commit(BASE + 1);
+  expect(await ask(made.log, { time: String(BASE) })).toMatchObject(placeOf(kept));
 });
 
 test.each([
