@@ -15,6 +15,7 @@ import { encryptExisting, loadKeyring, refuseIfSourceEncrypts } from '../log/enc
 import { EncryptedDisk } from '../log/encryption/encrypted-disk.ts';
 import type { Keyring } from '../log/encryption/keyring.ts';
 import { StoreError } from '../log/errors.ts';
+import { checkFormats } from '../log/formats.ts';
 import { Log } from '../log/log.ts';
 import type { ReaderPlace } from '../log/retention/known-readers.ts';
 import { Retention } from '../log/retention/retention.ts';
@@ -42,10 +43,11 @@ export interface Places {
   archive: ArchiveAccess | undefined;
 }
 
-/** Checks the keys and the archive's settings. Writes nothing. */
+/** Checks the stored formats, the keys and the archive's settings. Writes nothing. */
 export async function openPlaces({ data_dir, encryption, archive }: Config): Promise<Places> {
   const keyring = await loadKeyring(encryption.key_file, encryption.previous_key_files);
   const disk = new EncryptedDisk(localDisk, data_dir, keyring);
+  await checkFormats(disk, data_dir);
   await disk.keys.check();
   if (archive.url === undefined) return { keyring, disk, archive: undefined };
   const { openStore } = await import('../log/archive/stores/open-store.ts');

@@ -8,6 +8,7 @@ import {
   unlessMissing,
   withFile,
 } from '../disk.ts';
+import { refuseNewerFormat } from '../formats.ts';
 import { Slots } from '../slots.ts';
 import { type FileKey, FileKeys } from './file-keys.ts';
 import { applyKeyStream } from './key-stream.ts';
@@ -44,7 +45,7 @@ export class EncryptedDisk implements Disk {
     if (mode === 'write' && this.encrypts) await this.encrypt(path);
     const file = await this.#disk.open(path, mode, kind);
     try {
-      const id = await keyIdOf(file);
+      const id = await keyIdOf(file, path);
       return id ? this.#decrypted(file, await this.keys.get(id, path)) : file;
     } catch (error) {
       await file.close();
@@ -118,7 +119,7 @@ export class EncryptedDisk implements Disk {
 
   #convert(path: string, signal?: AbortSignal): Promise<boolean> {
     return withFile(this.#disk.open(path, 'read', 'binlog'), async (plain) => {
-      if (await keyIdOf(plain)) return false;
+      if (await keyIdOf(plain, path)) return false;
       try {
         await withFile(this.open(this.#draft, 'create', 'binlog'), (copy) => copyFile(plain, copy, signal));
         await this.#disk.rename(this.#draft, path);
@@ -133,7 +134,7 @@ export class EncryptedDisk implements Disk {
   }
 
   #keyIdAt(path: string): Promise<string | undefined> {
-    return unlessMissing(withFile(this.#disk.open(path, 'read', 'binlog'), keyIdOf));
+    return unlessMissing(withFile(this.#disk.open(path, 'read', 'binlog'), (file) => keyIdOf(file, path)));
   }
 
   #decrypted(file: DiskFile, fileKey: FileKey): DiskFile {
@@ -174,9 +175,10 @@ function withoutZeroFill(stored: Buffer): Buffer {
   return stored.length - end >= MIN_ZERO_FILL ? stored.subarray(0, end) : stored;
 }
 
-async function keyIdOf(file: DiskFile): Promise<string | undefined> {
+async function keyIdOf(file: DiskFile, path: string): Promise<string | undefined> {
   const header = Buffer.alloc(HEADER_BYTES);
   const whole = (await file.read(header, 0)) === HEADER_BYTES;
+  refuseNewerFormat(path, Number(/^BRCRYPT(\d)/.exec(header.toString('latin1'))?.[1] ?? 0));
   return whole && MAGIC.equals(header.subarray(0, MAGIC.length)) ? header.toString('hex', MAGIC.length) : undefined;
 }
 

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { type Disk, readWhole, replaceFile, unlessMissing } from '../disk.ts';
+import { type Disk, replaceFile, unlessMissing } from '../disk.ts';
+import { readVersioned } from '../formats.ts';
 import { decodeJson, encodeJson } from '../json-file.ts';
 import { Slots } from '../slots.ts';
 import { type Segment, withNewSegment } from './key-stream.ts';
@@ -130,7 +131,7 @@ export class FileKeys {
   }
 
   async #read(id: string): Promise<KeyRecord | undefined> {
-    return decodeJson(recordSchema, await readWhole(this.#disk, this.#path(id)));
+    return decodeJson(recordSchema, await readVersioned(this.#disk, this.#path(id)));
   }
 
   #path(id: string): string {
