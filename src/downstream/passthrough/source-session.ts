@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import { REQUIRES_VARIABLE, readAccountRequires } from '../../client/account-requires.ts';
 import { connect, type ServerConnection, type SourceAddress } from '../../client/connect.ts';
+import { readVariables } from '../../client/server-state.ts';
 import { Capability } from '../../wire/handshake.ts';
 import { Command, encodePacket } from '../../wire/packets.ts';
 import { SqlError } from '../../wire/replies.ts';
@@ -39,8 +40,8 @@ const NEEDS_TLS =
 /** The relay's TLS to the source must not stand in for the client's. A parent relay may have a demand of its own. */
 async function accountNeedsTls(connection: ServerConnection): Promise<boolean> {
   if (!connection.tls) return false;
-  const [ofParent] = await connection.query(`SHOW GLOBAL VARIABLES LIKE '${REQUIRES_VARIABLE}'`);
-  return String(ofParent?.Value ?? '') !== '' || (await readAccountRequires(connection)) !== undefined;
+  const ofParent = await readVariables(connection, REQUIRES_VARIABLE);
+  return Boolean(ofParent[REQUIRES_VARIABLE]) || (await readAccountRequires(connection)) !== undefined;
 }
 
 /** One client's own connection to the source. Commands and replies cross it as bytes. */
