@@ -31,6 +31,7 @@ export class ClauseTranslator {
     const used = this.#rename(clause.mentions);
     switch (clause.kind) {
       case 'index':
+        if (clause.needsValues && used.has('masked')) return false;
         return !used.has('excluded') && !this.#namesIndexOfExcludedColumn(clause);
       case 'check':
         return !hidesAny(used);
@@ -45,7 +46,7 @@ export class ClauseTranslator {
     }
   }
 
-  #translateColumn({ columns, attributes, after, mentions, foreignKey, setsDefault }: Clause): boolean {
+  #translateColumn({ columns, attributes, collation, after, mentions, foreignKey, setsDefault }: Clause): boolean {
     const [treatment, other] = this.#rename(columns);
     if (other) throw new CannotFilter('it renames a column into or out of the rules that hide columns');
     if (treatment !== 'kept' && attributes?.primary) throw hiddenKey();
@@ -56,7 +57,12 @@ export class ClauseTranslator {
     if (treatment === 'masked') {
       if (foreignKey) this.#translateForeignKey(foreignKey, true);
       // Its default would be the value of every existing row, and it must be able to hold NULL.
-      if (attributes) this.#editor.replace(attributes, attributes.unique ? ' NULL UNIQUE' : ' NULL');
+      if (attributes) {
+        // A collation also sets the character set, and so the width that a replica expects.
+        const isAmongThem = collation && collation.start >= attributes.start;
+        const collate = isAmongThem ? ` COLLATE ${this.#editor.text.slice(collation.start, collation.end)}` : '';
+        this.#editor.replace(attributes, `${collate} NULL${attributes.unique ? ' UNIQUE' : ''}`);
+      }
       return !setsDefault;
     }
     if (hidesAny(this.#rename(mentions))) throw new CannotFilter('it derives a column from what may be a hidden one');

@@ -81,6 +81,11 @@ export function parseParts(key: RuleKey, text: string): NamePattern[] {
     if (bare.includes('%')) throw refuse('holds %: the wildcards are * and ?; put a name with % in backticks');
     if (bare.includes(',')) throw refuse('holds a comma: give each pattern as an item of its own');
     if (/['"\\[\]]/.test(bare)) throw refuse('holds a quote, bracket or backslash: put such a name in backticks');
+    if (/[\p{Pi}\p{Pf}\p{Cf}\p{Cc};]/u.test(bare)) {
+      throw refuse(
+        'holds a curly quote, semicolon or invisible character: type it again, or put the name in backticks',
+      );
+    }
     const name = quoted?.replaceAll('``', '`') ?? bare;
     if (name.length > MAX_NAME_LENGTH) throw refuse(`holds a name of more than ${MAX_NAME_LENGTH} characters`);
     return new NamePattern(name, quoted !== undefined);

@@ -6,7 +6,7 @@ import { ClauseTranslator } from './clauses.ts';
 import { CannotFilter } from './errors.ts';
 import type { Rules } from './rules.ts';
 import { StatementEditor } from './statement-editor.ts';
-import type { LoggedStatement, StatementKind, TableRule, Verdict } from './types.ts';
+import type { LoggedStatement, NamedTable, StatementKind, TableRule, Verdict } from './types.ts';
 
 const ANSI_QUOTES = 1n << 2n;
 const NO_BACKSLASH_ESCAPES = 1n << 20n;
@@ -43,8 +43,10 @@ export function translateStatement(rules: Rules, logged: LoggedStatement): Verdi
         if (rules.isTransparent && statement.opaque && statement.targets.length === 0) {
           return { ...unchanged, database: logged.database };
         }
-        if (!new Translation(rules, logged, statement, editor).run()) return { kind, action: 'drop' };
-        return { kind, action: 'keep', sql: editor.result(statement.versionMarks), database };
+        const translation = new Translation(rules, logged, statement, editor);
+        const tables = statement.computesRows ? translation.tables : undefined;
+        if (!translation.run()) return { kind, action: 'drop', tables };
+        return { kind, action: 'keep', sql: editor.result(statement.versionMarks), database, tables };
       }
     }
   } catch (error) {
@@ -67,6 +69,15 @@ class Translation {
     this.#logged = logged;
     this.#statement = statement;
     this.#editor = editor;
+  }
+
+  get tables(): NamedTable[] {
+    const { targets, references } = this.#statement;
+    return [...targets, ...references].map(({ database, table }, index) => ({
+      database: database === undefined ? this.#logged.database : this.#editor.decodeName(database),
+      table: this.#editor.decodeName(table),
+      isChanged: index < targets.length,
+    }));
   }
 
   /** Makes the edits, and returns whether anything is left to run. */
@@ -100,7 +111,8 @@ class Translation {
   }
 
   #translateTable(): boolean {
-    const { verb, targets, like, references, clauses, options, computesRows, opaque } = this.#statement;
+    const { verb, targets, like, references, clauses, options, computesRows, opaque, dropsDuplicates } =
+      this.#statement;
     if (opaque && computesRows) this.#refuseOpaque();
     const rule = this.#commonRule(targets);
     if (!rule) {
@@ -119,6 +131,9 @@ class Translation {
     // A foreign key's parent is looked for beside its child, not in the default database.
     const home = targets[0]?.database;
     const translator = new ClauseTranslator(this.#editor, rule, (parent) => this.#translateName(parent, home));
+    if (dropsDuplicates && rule.hasColumnRules) {
+      throw new CannotFilter('it is an ALTER IGNORE, which may delete rows by the values of a hidden column');
+    }
     const anyLeft = clauses.length === 0 || translator.translateAll(clauses);
     if (!anyLeft && verb === 'CREATE') throw new CannotFilter('it would create a table with no columns');
     if (options && !translator.translate(options)) return false;

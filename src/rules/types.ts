@@ -42,7 +42,19 @@ export interface LoggedStatement {
   readonly clientCollation: number;
 }
 
-export type Verdict = { readonly kind: StatementKind } & (
+/** Under the source's names. */
+export interface NamedTable {
+  readonly database: string;
+  readonly table: string;
+  /** False if the statement only reads it. */
+  readonly isChanged: boolean;
+}
+
+export type Verdict = {
+  readonly kind: StatementKind;
+  /** Set for a statement that computes rows, unless it is refused. */
+  readonly tables?: readonly NamedTable[] | undefined;
+} & (
   | {
       readonly action: 'keep';
       /** In the original character set. */

@@ -109,6 +109,8 @@ describe.each(await bothFlavors())('what a view of %s sends', (kind) => {
       odd_types: `, secret_set SET('secret'), secret_place POINT, secret_sum DECIMAL(20, 3) UNSIGNED DEFAULT 7,
         e ENUM('é', 'b') CHARACTER SET latin1 DEFAULT 'é', s SET('x', 'y') DEFAULT 'y', place LINESTRING, b BIT(9) DEFAULT 300,
         masked_at TIMESTAMP(3) NOT NULL DEFAULT NOW(3) ON UPDATE NOW(3), u INT UNSIGNED DEFAULT 4000000000, PRIMARY KEY (id))`,
+      odd_attributes: `, masked_name VARCHAR(100) NOT NULL DEFAULT 'secret' COLLATE latin1_bin,
+        masked_place POINT NOT NULL DEFAULT (POINT(1, 2)), SPATIAL KEY (masked_place), PRIMARY KEY (id))`,
       odd_computed: `, secret_upper TEXT AS (UPPER(secret_a)) VIRTUAL, masked_upper TEXT AS (UPPER(masked)) STORED,
         twice INT AS (id * 2) VIRTUAL, thrice INT AS (id * 3) STORED, PRIMARY KEY (id))`,
       ...(isMariadb

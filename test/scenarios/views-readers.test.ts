@@ -108,6 +108,47 @@ describe.each(await bothFlavors())('readers of a view of %s', (kind) => {
     await expectFiltered(["INSERT INTO orders (v) VALUES ('after')"]);
   });
 
+  test('a change logged as a statement stops the reader if a trigger or an SQL view may take part', async () => {
+    const { master, readFrom } = site;
+    /** The refusal, or else the text that arrived. */
+    const outcome = async (sql: string) => {
+      const before = await master.gtidState();
+      await master.run('SET binlog_format = STATEMENT', sql, 'SET binlog_format = ROW');
+      const sent = await readFrom(before);
+      expect(textOf(sent)).not.toMatch(/secret/i);
+      return sent.error?.message ?? textOf(sent);
+    };
+    const unlogged = (...sql: string[]) => master.run('SET sql_log_bin = 0', ...sql, 'SET sql_log_bin = 1');
+    const start = await master.gtidState();
+    for (const table of ['secret_hr.a', 'secret_hr.c', 'plain', 'other'])
+      await master.run(`CREATE TABLE ${table} (n INT)`);
+    expect(await outcome('INSERT INTO secret_hr.a VALUES (1)')).not.toContain('cannot filter');
+
+    await master.run(
+      'CREATE TRIGGER secret_hr.fill AFTER INSERT ON secret_hr.a FOR EACH ROW INSERT INTO shop.plain VALUES (1)',
+      'CREATE VIEW window_on AS SELECT * FROM secret_audit',
+      'FLUSH BINARY LOGS',
+      'RENAME TABLE secret_hr.a TO secret_hr.b',
+    );
+    expect(await outcome("INSERT INTO window_on (v) VALUES ('secret')")).toContain('uses an SQL view');
+    expect(await outcome('INSERT INTO plain SELECT id FROM window_on')).toContain('uses an SQL view');
+    expect(await outcome('INSERT INTO secret_hr.b VALUES (1)')).toMatch(/trigger.*binlog_format=ROW/);
+    await master.run('DROP TRIGGER secret_hr.fill', 'DROP VIEW window_on', 'CREATE TABLE window_on (n INT)');
+    expect(await outcome('INSERT INTO secret_hr.b VALUES (1)')).not.toContain('cannot filter');
+    expect(await outcome('SET @`My n` = 5; INSERT INTO window_on VALUES (@`my N`)')).toContain('VALUES (@`my N`)');
+    // What came later does not change how the earlier part of the log is judged.
+    expect((await readFrom(start)).error?.message).toContain('uses an SQL view');
+
+    await unlogged(
+      'CREATE TRIGGER stamp BEFORE INSERT ON other FOR EACH ROW SET NEW.n = LENGTH(@secret)',
+      'CREATE TRIGGER secret_hr.fill AFTER INSERT ON secret_hr.b FOR EACH ROW INSERT INTO shop.plain VALUES (1)',
+    );
+    expect(await outcome("SET @secret = 'secret'; INSERT INTO other VALUES (1)")).toContain('a variable');
+    if (!isMariadb) expect(await outcome('INSERT INTO secret_hr.b VALUES (1)')).toContain('reaches a database');
+    const mixed = `USE secret_hr; BEGIN; INSERT INTO c VALUES (1); UPDATE shop.plain SET n = 2; DELETE FROM c; COMMIT`;
+    expect(await outcome(`${mixed}; USE shop`)).toContain('SET n = 2');
+  });
+
   test('check previews the rules, and warns of a pattern that matches nothing', async () => {
     const { master, relay } = site;
     relay.writeConfig(configWith({ exclude: ['shop.audti'], mask: ['shop.orders.id'] }));

@@ -76,6 +76,11 @@ export function textSettings(values: Map<number, Buffer>): { sqlMode: bigint; cl
   };
 }
 
+/** The databases that MySQL noted a statement to use, those of its triggers included. It does not always know them. */
+export function updatedDatabases(values: ReadonlyMap<number, Buffer>): string[] {
+  return values.get(StatusCode.UPDATED_DATABASES)?.toString('utf8', 1).split('\0').filter(Boolean) ?? [];
+}
+
 function skipValue(code: number, reader: Reader): boolean {
   switch (code) {
     case StatusCode.TIME_ZONE:

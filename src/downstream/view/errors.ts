@@ -29,6 +29,9 @@ export class UnknownXa extends Error {
   }
 }
 
+/** The triggers and SQL views at some point of the log are not known yet. Read up to there, and filter again. */
+export class IndexBehind extends Error {}
+
 export class NoSuchHold extends Error {
   readonly code = 'NO_SUCH_HOLD';
 }

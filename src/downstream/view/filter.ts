@@ -19,6 +19,7 @@ import { leadingMarker, statementText, statementTextSetting } from '../../binlog
 import { TABLE_FLAGS_OFFSET, TABLE_NAMES_OFFSET, tableIdOf } from '../../binlog/rows/table-map.ts';
 import { RowsFlag } from '../../binlog/rows/types.ts';
 import { CannotFilter } from '../../rules/errors.ts';
+import type { NamedTable } from '../../rules/types.ts';
 import { writeEmptyGroup, writeEmptyXa } from './empty-group.ts';
 import { TransactionRefused, UnknownXa } from './errors.ts';
 import {
@@ -31,9 +32,11 @@ import {
   planOfRows,
 } from './filter-state.ts';
 import { Output } from './output.ts';
+import type { ProgramKind } from './program-index.ts';
 import { markAsPlainQuery, QUERY_PREFIX_LENGTH } from './rewrite-query.ts';
 import { rewriteRows } from './rewrite-rows.ts';
 import type { Stretch } from './stretch.ts';
+import { checkPrograms, checkVariables } from './unseen-changes.ts';
 import type { View } from './view.ts';
 
 /** A compressed transaction is given out in pieces, each from about this many of its bytes. */
@@ -53,6 +56,13 @@ export const BETWEEN_TYPES: ReadonlySet<number> = new Set([
 /** They name no table and hold no data. */
 const HARMLESS_TYPES = new Set([...BETWEEN_TYPES, EventType.Xid, EventType.Incident, EventType.ViewChange]);
 
+export interface FilterOptions {
+  /** UnknownXa is never thrown, and the output is not fit for a reader. */
+  guessesXa?: boolean;
+  /** At an offset in the stretch's file. */
+  programOn?: ((table: NamedTable, offset: number) => ProgramKind | undefined) | undefined;
+}
+
 /**
  * Applies a view to one stretch of the log. It never looks ahead, and always sends a transaction's GTID and a frame
  * around what is left, so a transaction comes out the same wherever the stretches are cut.
@@ -62,19 +72,16 @@ export class Filter {
   readonly #stretch: Stretch;
   readonly #state: FilterState;
   readonly #output: Output;
-  readonly #guessesXa: boolean;
+  readonly #options: FilterOptions;
   /** Where the open group starts in the output; 0 if part of it has been given out. */
   #groupStart = 0;
   /** Of the events being read: those in a compressed transaction have no checksum. */
   #checksumLength: ChecksumLength;
 
-  /**
-   * `state` is the one that the previous stretch ended in; leave it out between transactions.
-   * With `guessesXa`, UnknownXa is never thrown, and the output is not fit for a reader.
-   */
-  constructor(view: View, stretch: Stretch, state: FilterState = emptyState(), { guessesXa = false } = {}) {
+  /** `state` is the one that the previous stretch ended in; leave it out between transactions. */
+  constructor(view: View, stretch: Stretch, state: FilterState = emptyState(), options: FilterOptions = {}) {
     this.#output = new Output(Math.min(stretch.bytes.length, PIECE_LENGTH));
-    this.#guessesXa = guessesXa;
+    this.#options = options;
     this.#view = view;
     this.#stretch = stretch;
     this.#state = copyState(state);
@@ -192,8 +199,14 @@ export class Filter {
   #takeQuery(bytes: Buffer, start: number, end: number): void {
     const state = this.#state;
     const event = bytes.subarray(start, end - this.#checksumLength);
-    const { kind, marked, isBegin, xid, send } = this.#view.planQuery(event);
+    const { kind, marked, isBegin, xid, send, change } = this.#view.planQuery(event);
     const { heldGtid, context } = state;
+    if (change && !state.marked) {
+      checkPrograms(change, (table) =>
+        this.#options.programOn?.(table, Math.max(state.groupOffset, this.#stretch.offset)),
+      );
+      if (change.isKept) checkVariables(change, context);
+    }
     state.heldGtid = undefined;
     state.inTransaction ||= isBegin;
     state.marked ||= marked;
@@ -240,7 +253,8 @@ export class Filter {
     const { prepared } = this.#state;
     const wasSent = prepared.get(xid);
     // MariaDB logs no XA START, and its replicas take an empty XA transaction.
-    if (!prepared.delete(xid) && !this.#guessesXa && this.#view.flavor.name === 'mysql') throw new UnknownXa(xid);
+    if (!prepared.delete(xid) && !this.#options.guessesXa && this.#view.flavor.name === 'mysql')
+      throw new UnknownXa(xid);
     return wasSent ?? true;
   }
 

@@ -10,6 +10,7 @@ import type { StatementKind } from '../../rules/types.ts';
 import { parseStatement } from '../../sql/ddl/parse.ts';
 import type { NamedRules } from './account-rules.ts';
 import { TransactionRefused } from './errors.ts';
+import { ProgramIndex } from './program-index.ts';
 import { readQuery } from './rewrite-query.ts';
 import { scan } from './scan.ts';
 import type { TablePlan } from './table-plans.ts';
@@ -49,7 +50,9 @@ export class Preview implements FilterObserver {
 
   static async of(log: Log, { name, rules }: NamedRules): Promise<Preview> {
     const preview = new Preview(rules);
-    for (const file of newestFiles(log)) {
+    const files = newestFiles(log);
+    const programs = new ProgramIndex(() => files);
+    for (const file of files) {
       const { flavor } = file.timeline;
       preview.#dialect = flavor.name;
       const view = new View({
@@ -59,7 +62,7 @@ export class Preview implements FilterObserver {
         observer: preview,
         sourceVariables: () => log.source?.variables ?? {},
       });
-      await preview.#read(file, view);
+      await preview.#read(file, view, programs);
     }
     return preview;
   }
@@ -69,17 +72,20 @@ export class Preview implements FilterObserver {
     return Array.from(this.#unmatched, ({ key, text }) => `${key} ${JSON.stringify(text)}`);
   }
 
-  async #read(file: LogFile, view: View): Promise<void> {
+  async #read(file: LogFile, view: View, programs: ProgramIndex): Promise<void> {
+    const { size } = file;
     this.files.push(file.name);
-    this.storedBytes += file.size - FIRST_EVENT_OFFSET;
-    await scan(view, file, FIRST_EVENT_OFFSET, file.size, (piece) => {
+    this.storedBytes += size - FIRST_EVENT_OFFSET;
+    const onPiece = (piece: Buffer | TransactionRefused): void => {
       if (piece instanceof TransactionRefused) {
         if (++this.refusalCount <= LISTED_REFUSALS) this.refusals.push(piece);
       } else {
         // The last event may be only the start of a large one.
         for (let at = 0; at < piece.length; at += eventLength(piece, at)) this.sentBytes += eventLength(piece, at);
       }
-    });
+    };
+    await programs.readUpTo(file, size);
+    await scan(view, file, FIRST_EVENT_OFFSET, size, onPiece, (table, offset) => programs.find(file, offset, table));
   }
 
   tableMap(event: Buffer): void {

@@ -21,6 +21,7 @@ import { CannotFilter } from '../../rules/errors.ts';
 import type { Rules } from '../../rules/rules.ts';
 import { translateStatement } from '../../rules/statements.ts';
 import type { LoggedStatement, StatementKind } from '../../rules/types.ts';
+import { checkDatabases, type LoggedChange } from './unseen-changes.ts';
 
 /** The header, the thread id and the seconds taken: what a Query has before the parts that a view may change. */
 export const QUERY_PREFIX_LENGTH = EVENT_HEADER_LENGTH + 8;
@@ -32,6 +33,8 @@ export interface QueryPlan {
   readonly isBegin: boolean;
   /** The id of the XA transaction that it starts, commits or rolls back. */
   readonly xid?: string | undefined;
+  /** Set if it computes rows, and the reader lacks the source's triggers and SQL views. */
+  readonly change?: LoggedChange | undefined;
   /** The event from `QUERY_PREFIX_LENGTH` on, uncompressed and without a checksum. */
   readonly send: Buffer | 'unchanged' | 'nothing';
 }
@@ -49,7 +52,7 @@ export function planQuery(event: Buffer, rules: Rules, sourceLogsStatements: boo
   const { query, status, statement } = readQuery(event);
   const { sql } = statement;
   const verdict = translateStatement(rules, statement);
-  const { kind } = verdict;
+  const { kind, tables } = verdict;
   const carries = (marker: string): boolean => marker === leadingMarker(sql) || hasDropSignature(status, marker);
   if (kind !== 'transaction' && [...rules.skipMarkers].some(carries)) {
     return { kind, marked: true, isBegin: false, send: 'nothing' };
@@ -61,9 +64,12 @@ export function planQuery(event: Buffer, rules: Rules, sourceLogsStatements: boo
     );
   }
 
+  const change = tables && !rules.isTransparent ? { tables, sql, isKept: verdict.action === 'keep' } : undefined;
+  if (change && kind === 'dml') checkDatabases(change, status, rules);
+
   const frame = kind === 'transaction' ? sql.toString('latin1') : '';
   const xid = /^XA (?:START|COMMIT|ROLLBACK) (.+)/.exec(frame)?.[1];
-  const plan = { kind, marked: false, isBegin: /^(BEGIN|XA START)/.test(frame), xid };
+  const plan = { kind, marked: false, isBegin: /^(BEGIN|XA START)/.test(frame), xid, change };
   if (verdict.action === 'drop') return { ...plan, send: 'nothing' };
 
   if (!rules.isTransparent) {

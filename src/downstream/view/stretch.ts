@@ -18,15 +18,14 @@ export async function readStretch(
   file: LogFile,
   from: number,
   to: number,
-  rules: Rules,
-  state: FilterState,
+  headSuffices: (head: Buffer) => boolean,
 ): Promise<Stretch> {
   const place = { file: file.name, offset: from, checksumLength: file.format.checksumLength };
   const block = await file.blockAt(from);
   const range = [from - block.offset, to - block.offset];
   const recent = file.recent(block)?.subarray(...range);
   const head = recent ? Buffer.from(recent) : (await file.readBlock(block)).subarray(...range);
-  if (!block.event || isJudgedByHead(head, rules, state)) return { ...place, bytes: head };
+  if (!block.event || headSuffices(head)) return { ...place, bytes: head };
 
   const bytes = Buffer.allocUnsafe(block.event.length);
   for (let filled = head.copy(bytes); filled < bytes.length; ) {
@@ -35,7 +34,7 @@ export async function readStretch(
   return { ...place, bytes };
 }
 
-function isJudgedByHead(head: Buffer, rules: Rules, state: FilterState): boolean {
+export function isJudgedByHead(head: Buffer, rules: Rules, state: FilterState): boolean {
   const type = eventType(head);
   if (state.refused) return true;
   if (type === EventType.RowsQuery || type === EventType.AnnotateRows) return !rules.isTransparent;

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { eventType } from '../../binlog/event.ts';
-import { DumpRefused } from '../../binlog/gtid-filter.ts';
 import { opensTransaction } from '../../binlog/groups.ts';
+import { DumpRefused } from '../../binlog/gtid-filter.ts';
 import { formatPosition } from '../../binlog/position.ts';
 import { startsWithEvent } from '../../log/block.ts';
 import type { Log } from '../../log/log.ts';
@@ -9,13 +9,14 @@ import type { LogFile } from '../../log/log-file.ts';
 import type { BlockCache, Cached } from '../dump/block-cache.ts';
 import { type FramedBlock, Omit } from '../dump/framed-block.ts';
 import type { View as ViewOfDump } from '../dump/view.ts';
-import { UnknownXa } from './errors.ts';
+import { IndexBehind, UnknownXa } from './errors.ts';
 import { BETWEEN_TYPES, Filter } from './filter.ts';
 import { emptyState, type FilterState, heldBytes } from './filter-state.ts';
 import { wasXaSent } from './prepared-xa.ts';
+import type { ProgramIndex } from './program-index.ts';
 import { boundariesUpTo, scan } from './scan.ts';
 import { type Step, stepsOf } from './steps.ts';
-import { readStretch } from './stretch.ts';
+import { isJudgedByHead, readStretch } from './stretch.ts';
 import type { View } from './view.ts';
 
 /** A filter at work on one range. Whichever reader is ahead drives it. */
@@ -38,6 +39,7 @@ function cached(step: Step, run: Run): CachedStep {
 export class ViewReader implements ViewOfDump {
   readonly #view: View;
   readonly #log: Log;
+  readonly #programs: ProgramIndex;
   readonly #cache: BlockCache;
   readonly #omit: number;
   readonly #isReplica: boolean;
@@ -48,9 +50,10 @@ export class ViewReader implements ViewOfDump {
   /** The most by which a replica's count of bytes can be ahead of the true offset. */
   #overshoot = 0;
 
-  constructor(view: View, log: Log, cache: BlockCache, omit: number, isReplica: boolean) {
+  constructor(view: View, log: Log, programs: ProgramIndex, cache: BlockCache, omit: number, isReplica: boolean) {
     this.#view = view;
     this.#log = log;
+    this.#programs = programs;
     this.#cache = cache;
     this.#omit = omit;
     this.#isReplica = isReplica;
@@ -87,7 +90,10 @@ export class ViewReader implements ViewOfDump {
     const make = async (index: number): Promise<CachedStep> => {
       for (;;) {
         if (!run || run.next > index) {
-          const filter = new Filter(view, await readStretch(file, from, to, view.rules, state), state);
+          const stretch = await readStretch(file, from, to, (head) => isJudgedByHead(head, view.rules, state));
+          const filter = new Filter(view, stretch, state, {
+            programOn: (table, offset) => this.#programs.find(file, offset, table),
+          });
           run = { steps: stepsOf(filter, this.#omit), next: 0 };
         }
         try {
@@ -96,6 +102,10 @@ export class ViewReader implements ViewOfDump {
           await setImmediate();
         } catch (error) {
           run.next = Number.POSITIVE_INFINITY; // Other readers may hold it.
+          if (error instanceof IndexBehind) {
+            await this.#programs.readUpTo(file, to);
+            continue;
+          }
           if (!(error instanceof UnknownXa)) throw error;
           const wasSent = await wasXaSent(view, this.#log, file, from, error.xid);
           state = { ...state, prepared: new Map(state.prepared).set(error.xid, wasSent) };

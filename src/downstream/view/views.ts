@@ -5,6 +5,7 @@ import type { Log } from '../../log/log.ts';
 import { DumpDeferred } from '../dump/errors.ts';
 import type { ViewRequest } from '../dump/view.ts';
 import { AccountRules, fingerprintOf, type NamedRules, type ViewAccount } from './account-rules.ts';
+import { ProgramIndex } from './program-index.ts';
 import { View } from './view.ts';
 import { ViewReader } from './view-reader.ts';
 
@@ -19,12 +20,14 @@ export class Views {
   readonly #log: Log;
   readonly #logger: Logger;
   readonly #remembered: AccountRules;
+  readonly #programs: ProgramIndex;
   #accounts = new Map<string, ViewAccount>();
   readonly #views = new Map<string, View>();
   readonly #readers = new Map<Socket, ViewAccount>();
 
   private constructor({ log, logger }: ViewsOptions, remembered: AccountRules) {
     this.#log = log;
+    this.#programs = new ProgramIndex(() => log.files);
     this.#logger = logger;
     this.#remembered = remembered;
   }
@@ -85,7 +88,7 @@ export class Views {
       if (view) throw error;
       this.#logger.warn({ user }, `cannot record that this account reads without rules: ${error.message}`);
     });
-    return view && new ViewReader(this.#view(view), this.#log, cache, omit, isReplica);
+    return view && new ViewReader(this.#view(view), this.#log, this.#programs, cache, omit, isReplica);
   }
 
   #account(user: string): ViewAccount {

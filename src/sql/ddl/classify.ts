@@ -35,6 +35,8 @@ export interface Head {
   readonly verb: string;
   /** What CREATE, ALTER, DROP or RENAME acts on, such as INDEX. */
   readonly object?: string;
+  /** The keywords between the verb and the object, such as IGNORE or SPATIAL. */
+  readonly modifiers?: readonly string[];
 }
 
 /** Reads the verb and, where there is one, the kind of object. */
@@ -47,14 +49,15 @@ export function readHead(cursor: TokenCursor): Head {
   if (verb === 'ANALYZE' && VERBS.get(cursor.peek()?.keyword ?? '') === 'dml') return readHead(cursor);
   if (!['CREATE', 'ALTER', 'DROP', 'RENAME'].includes(verb)) return { kind: VERBS.get(verb) ?? 'unknown', verb };
 
-  let temporary = false;
+  const modifiers: string[] = [];
   for (let count = 0; count < MOST_MODIFIERS && cursor.peek(); count++) {
     // An account may be called anything, `user` included.
     if (cursor.accept('DEFINER', '=')) cursor.take();
     const object = cursor.take().keyword;
     const kind = OBJECTS.get(object);
-    if (kind) return { kind: temporary && kind === 'table' ? 'temporary' : kind, verb, object };
-    temporary ||= object === 'TEMPORARY';
+    const isTemporary = kind === 'table' && modifiers.includes('TEMPORARY');
+    if (kind) return { kind: isTemporary ? 'temporary' : kind, verb, object, modifiers };
+    modifiers.push(object);
   }
   return { kind: 'unknown', verb };
 }

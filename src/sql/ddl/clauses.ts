@@ -2,7 +2,7 @@ import type { Token } from '../lexer.ts';
 import type { TokenCursor } from '../token-cursor.ts';
 import { isName, readTableName, skipExistenceTest, textOf } from './names.ts';
 import type { Clause, ForeignKey, Name, ParsedStatement } from './types.ts';
-import { COLUMN_ATTRIBUTES, RESERVED_WORDS } from './words.ts';
+import { COLUMN_ATTRIBUTES, INDEXES_OF_VALUES, RESERVED_WORDS } from './words.ts';
 
 const CONSTRAINT_KINDS = new Map<string, Clause['kind']>([
   ['PRIMARY', 'primaryKey'],
@@ -98,7 +98,8 @@ export class ClauseReader {
   #definition(clause: Draft): Clause {
     const cursor = this.#cursor;
     clause.kind = this.#constraintKind() ?? 'column';
-    if (clause.kind !== 'column') return this.#finish(clause);
+    if (clause.kind !== 'column')
+      return this.#finish({ ...clause, needsValues: INDEXES_OF_VALUES.has(textOf(cursor.peek())) });
 
     clause.columns.push(this.#name());
     const endsDefinition = (): boolean =>
@@ -151,6 +152,7 @@ export class ClauseReader {
       const text = textOf(token);
       if (text === '(') depth++;
       else if (text === ')') depth--;
+      else if (text === 'COLLATE' && depth === 0 && clause.kind === 'column') clause.collation = cursor.take();
       else if (text === '.') this.#statement.longestName = 3;
       else if (text === 'CONNECTION' && (cursor.sees('=') || cursor.peek()?.kind === 'string')) {
         this.#statement.opaque = 'it connects a table to another server';

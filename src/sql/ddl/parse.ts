@@ -6,6 +6,7 @@ import { ClauseReader, seesQuery } from './clauses.ts';
 import { isName, readName, readTableName, skipExistenceTest } from './names.ts';
 import { readChange, readQuery } from './query-tables.ts';
 import type { ListItem, ParsedStatement, StatementKind } from './types.ts';
+import { INDEXES_OF_VALUES } from './words.ts';
 
 /** Above a line of a dump, which is the longest statement in common use. */
 export const MAX_TOKENS = 1_000_000;
@@ -34,6 +35,7 @@ export function parseStatement(sql: string, options?: LexerOptions): ParsedState
     comments: [],
     versionMarks: [],
     computesRows: false,
+    dropsDuplicates: head.modifiers?.includes('IGNORE') ?? false,
     longestName: 1,
     hasWideNames: false,
   };
@@ -69,14 +71,19 @@ function readDatabase(cursor: TokenCursor, statement: ParsedStatement): void {
   statement.database = readName(cursor);
 }
 
-function readTables(cursor: TokenCursor, { kind, verb, object }: Head, statement: ParsedStatement): void {
+function readTables(
+  cursor: TokenCursor,
+  { kind, verb, object, modifiers = [] }: Head,
+  statement: ParsedStatement,
+): void {
   const reader = new ClauseReader(cursor, statement);
   if (object === 'INDEX') {
     skipExistenceTest(cursor);
     const dropped = verb === 'DROP' ? [readName(cursor)] : [];
     while (!cursor.accept('ON')) cursor.take();
     statement.targets.push(readTableName(cursor));
-    statement.options = { ...reader.rest('index'), columns: dropped };
+    const needsValues = modifiers.some((word) => INDEXES_OF_VALUES.has(word));
+    statement.options = { ...reader.rest('index'), columns: dropped, needsValues };
     return;
   }
 

@@ -48,6 +48,10 @@ export interface Clause extends Span {
   readonly columns: readonly Name[];
   /** What follows a column's type and character set. */
   readonly attributes?: Span & { readonly primary: boolean; readonly unique: boolean };
+  /** The name after COLLATE, which may stand among the attributes. */
+  readonly collation?: Span;
+  /** A SPATIAL or VECTOR index, whose column cannot be nullable. */
+  readonly needsValues?: boolean;
   readonly after?: Name;
   /** It is `ALTER COLUMN ... SET DEFAULT`. */
   readonly setsDefault?: boolean;
@@ -79,6 +83,8 @@ export interface ParsedStatement {
   readonly versionMarks: Span[];
   /** It computes rows: DML, or CREATE TABLE ... SELECT. */
   computesRows: boolean;
+  /** ALTER IGNORE: it deletes the rows that break a unique key, and the log does not show which. */
+  readonly dropsDuplicates: boolean;
   /** The most parts in any other name: 2 for `t.id`, 3 for `shop.t.id`. */
   longestName: number;
   /** Why it may touch or reveal more than it names. */

@@ -26,6 +26,9 @@ export const PURE_FUNCTIONS = words(`
   UUID UUID_SHORT VERSION WEEKDAY YEARWEEK
 `);
 
+/** These kinds of index take no nullable column. */
+export const INDEXES_OF_VALUES = words('SPATIAL VECTOR');
+
 /** The first of these ends a column's type. */
 export const COLUMN_ATTRIBUTES = words(`
   NOT NULL DEFAULT AUTO_INCREMENT SERIAL UNIQUE PRIMARY KEY COMMENT GENERATED AS CHECK CONSTRAINT REFERENCES ON
