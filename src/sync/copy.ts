@@ -106,7 +106,7 @@ export class FirstCopy {
     // Until a listing shows nothing new, since tables may be created or renamed meanwhile.
     for (;;) {
       const { databases, tables } = await listPassing(reader, mapper);
-      const known = [...listed.filter(stillPasses), ...this.#records.values()];
+      const known = [...listed, ...this.#records.values()].filter(stillPasses);
       for (const database of new Set([...databases, ...known.map((name) => name.database)]))
         if (!this.#records.has(tableKey({ database }))) await this.#copyDatabase(database);
       const names = new Map<string, TableName>();
