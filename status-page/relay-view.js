@@ -44,13 +44,17 @@ const replicas = new Table($('#replicas'), {
   ],
 });
 
-function problems({ source, log, retention, archive, notReady }) {
+function problems({ source, log, retention, archive, heldAccounts, notReady }) {
   const found = [
     ['bad', source.error?.message],
     ['bad', log.writeError !== source.error?.message && log.writeError],
     ['warn', notReady && `Not ready: ${notReady}`],
     ['warn', retention?.diskWarning],
     ['bad', archive?.error && `Archive: ${archive.error.message}`],
+    ...heldAccounts.map((user) => [
+      'bad',
+      `The account ${user} is held: it has new rules. Restart replication on its replicas, then run binrelay confirm-rules.`,
+    ]),
   ];
   return found.filter(([, text]) => text);
 }

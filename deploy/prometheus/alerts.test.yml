@@ -83,6 +83,20 @@ tests:
             exp_annotations:
               summary: Replica 7 at 10.0.0.7 is 6m 40s behind bad.
 
+  - name: an account whose new rules nobody confirms
+    interval: 1m
+    input_series:
+      - { series: 'binrelay_account_held{instance="bad", user="eu"}', values: "1x20" }
+      - { series: 'binrelay_account_held{instance="good", user="eu"}', values: "1x5 stale" }
+    alert_rule_test:
+      - { alertname: BinrelayAccountHeld, eval_time: 9m }
+      - alertname: BinrelayAccountHeld
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { instance: bad, user: eu, severity: warning }
+            exp_annotations:
+              summary: eu cannot read from bad until its new rules are confirmed.
+
   - name: a master that has stopped asking for acknowledgements
     interval: 1m
     input_series:

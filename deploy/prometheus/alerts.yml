@@ -36,6 +36,14 @@ groups:
         annotations:
           summary: "Replica {{ $labels.server_id }} at {{ $labels.address }} is {{ $value | humanizeDuration }} behind {{ $labels.instance }}."
 
+      # Its replicas are cut off, so they have no lag to alert on.
+      - alert: BinrelayAccountHeld
+        expr: binrelay_account_held == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.user }} cannot read from {{ $labels.instance }} until its new rules are confirmed."
+
       # A master that has timed out keeps the connection, but stops asking for acknowledgements.
       - alert: BinrelaySemiSyncFellBack
         expr: |

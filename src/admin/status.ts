@@ -13,6 +13,8 @@ export interface RelayStatus {
   log: LogStatus;
   dumps: DumpStatus;
   downstream: DownstreamStatus;
+  /** Accounts whose rules have changed, and that cannot read until the change is confirmed. */
+  heldAccounts: string[];
   retention?: RetentionStatus;
   archive?: ArchiveStatus;
 }

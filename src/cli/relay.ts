@@ -99,6 +99,7 @@ async function assemble(
       log: log.status(),
       dumps: dumps.status(),
       downstream: downstream.status(),
+      heldAccounts: views.held,
       retention: storage.retentionStatus(),
       archive: storage.archiveStatus(),
     }),

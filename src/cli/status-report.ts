@@ -69,6 +69,10 @@ function readerRow(reader: ReaderStatus): Row {
   ];
 }
 
+function heldRow(user: string): Row {
+  return ['Held', `${user} has new rules. Restart replication on its replicas, then run binrelay confirm-rules`];
+}
+
 function relayReport(status: RelayStatus & Status): string[] {
   const { readers, counters } = status.dumps;
   const summary = table([
@@ -77,6 +81,7 @@ function relayReport(status: RelayStatus & Status): string[] {
     ...sourceRows(status, status.now),
     ...logRows(status),
     ['Readers', phrase(`${readers.length} connected`, `${formatBytes(counters.bytesOut)} delivered`)],
+    ...status.heldAccounts.map(heldRow),
   ]);
   if (readers.length === 0) return [summary];
   const header = ['SERVER ID', 'USER', 'ADDRESS', 'MODE', 'STATE', 'POSITION', 'BEHIND', 'LAG', 'NOTES'];
@@ -109,5 +114,6 @@ export function formatStatus(status: Status): string {
 
 export function isHealthy(status: Status): boolean {
   if (status.role === 'sync') return status.jobs.every((job) => job.error === null);
-  return status.source.state === 'streaming' && !status.notReady && !status.log.writeError;
+  const { source, notReady, log, heldAccounts } = status;
+  return source.state === 'streaming' && !notReady && !log.writeError && heldAccounts.length === 0;
 }

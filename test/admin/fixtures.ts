@@ -113,6 +113,7 @@ export function relayStatus(readers = [reader(1)]): Required<RelayStatus> {
       refusals: zeros(REFUSALS) as DownstreamStatus['refusals'],
       recentLoginFailures: [{ at: Date.now(), user: 'repl', address: '127.0.0.2', reason: 'password' }],
     },
+    heldAccounts: [],
     retention: {
       policy: { maxAgeMs: 7 * 86_400_000, readerGraceMs: 86_400_000 },
       localBytes: 5000,

@@ -15,7 +15,10 @@ async function scraper(status: AdminOptions['status']) {
 }
 const scrape = async (status: ReturnType<AdminOptions['status']>) => (await scraper(() => status))();
 const samples = (text: string, name: string) => text.split('\n').filter((line) => line.startsWith(`binrelay_${name}`));
-const bothRoles = async () => [await scrape(relayStatus()), await scrape({ role: 'sync', jobs: [syncJob('a-to-b')] })];
+const bothRoles = async () => [
+  await scrape({ ...relayStatus(), heldAccounts: ['eu'] }),
+  await scrape({ role: 'sync', jobs: [syncJob('a-to-b')] }),
+];
 
 test('a reader that leaves takes its series with it', async () => {
   let readers = [reader(7, { lagBytes: 70 }), reader(8, { lagBytes: 80 })];

@@ -53,6 +53,7 @@ describe.runIf(chromiumPath)('the status page', () => {
 
   test('shows files, retention and the archive, also on a phone', async () => {
     const status = relayStatus();
+    status.heldAccounts = ['eu'];
     status.retention.diskWarning = 'The disk is full in 2 hours.';
     Object.assign(status.retention.readers[0]!, { connected: false, strandedInSeconds: 7200 });
     Object.assign(status.archive, {
@@ -67,7 +68,11 @@ describe.runIf(chromiumPath)('the status page', () => {
       expect.arrayContaining(['60 GB free of 100 GB', '7 d', 'repl (id 1) in 2 h']),
     );
     await shown(page, '#archive dd').toContain('3 files · 3 GB · oldest 10 min');
-    await shown(page, '#problems p').toEqual(['The disk is full in 2 hours.', 'Archive: No answer.']);
+    await shown(page, '#problems p').toEqual([
+      'The disk is full in 2 hours.',
+      'Archive: No answer.',
+      expect.stringContaining('eu is held'),
+    ]);
     await page.setViewportSize({ width: 380, height: 800 });
     expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(380);
   });

@@ -40,11 +40,16 @@ describe.each((await availableServers()).filter((kind) => kind === 'mariadb'))('
     expect(events).toEqual([]);
     expect(error).toMatchObject({ errno: 1105, message: expect.stringContaining('binrelay confirm-rules spare') });
     expect((await replica.replicaStatus()).Slave_IO_Running).not.toBe('No');
+    await until(async () => (await relay.status()).source.state === 'streaming');
+    expect((await relay.status()).heldAccounts).toEqual(['spare']);
+    expect(await relay.cli('status')).toMatchObject({ code: 1, stdout: expect.stringMatching(/^Held +spare /m) });
+    expect((await relay.metrics())['binrelay_account_held{user="spare"}']).toBe(1);
 
     await replica.stopReplica();
     await replica.startReplica();
     expect((await relay.cli('confirm-rules', 'eu')).code).toBe(1);
     expect((await relay.cli('confirm-rules', 'spare')).code).toBe(0);
+    expect((await relay.status()).heldAccounts).toEqual([]);
     await replica.catchUpWith(master);
     expect(await replica.column('SELECT LENGTH(v) FROM shop.b')).toEqual([6000]);
     expect(await replica.column('SELECT v FROM shop.a')).toEqual([]);

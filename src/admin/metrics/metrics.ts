@@ -3,7 +3,7 @@ import { type Metric, Registry } from 'prom-client';
 import type { RelayStatus, Status } from '../status.ts';
 import { counter, type Definition, gauge, type Sample, within } from './definition.ts';
 import { ARCHIVE_METRICS, LOG_METRICS, RETENTION_METRICS } from './log-metrics.ts';
-import { DUMP_METRICS, LISTENER_METRICS } from './replica-metrics.ts';
+import { DUMP_METRICS, HOLD_METRICS, LISTENER_METRICS } from './replica-metrics.ts';
 import { SOURCE_METRICS } from './source-metrics.ts';
 import { SYNC_METRICS } from './sync-metrics.ts';
 import { watchEventLoop, watchRelayTimings } from './timings.ts';
@@ -33,6 +33,7 @@ const RELAY_METRICS: Definition<RelayStatus>[] = [
   ...within((relay: RelayStatus) => relay.archive, ARCHIVE_METRICS),
   ...within((relay: RelayStatus) => relay.dumps, DUMP_METRICS),
   ...within((relay: RelayStatus) => relay.downstream, LISTENER_METRICS),
+  ...within((relay: RelayStatus) => relay.heldAccounts, HOLD_METRICS),
 ];
 
 const DEFINITIONS: Definition<Status>[] = [

@@ -100,3 +100,12 @@ export const LISTENER_METRICS: Definition<DownstreamStatus>[] = [
     ['reason'],
   ),
 ];
+
+export const HOLD_METRICS: Definition<string[]>[] = [
+  gauge(
+    'account_held',
+    '1 for each account that cannot read until its new rules are confirmed; otherwise absent.',
+    (users) => users.map((user): Sample => [[user], 1]),
+    ['user'],
+  ),
+];
