@@ -56,6 +56,9 @@ describe.each((await bothFlavors()).slice(0, 1))('serve on %s', (kind) => {
       expectOneLine(['--source', master.url, flag, `${master.port}`], 1, new RegExp(`in use.*${flag}`)),
     );
 
+    test('a data directory that is a file', () =>
+      expectOneLine(['--source', master.url, '--data-dir', import.meta.filename], 2, /not a directory.*--data-dir/));
+
     test('a misspelt flag', () => expectOneLine(['--sorce=mysql://u:hunter2@db'], 2, /unknown option '--sorce'/));
 
     test('a URL without its flag', () => expectOneLine(['mysql://u:hunter2@db'], 2, /too many arguments/));

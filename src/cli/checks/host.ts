@@ -1,9 +1,9 @@
 /** What `check` finds out about this machine: the data directory, the ports and the certificates. */
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
-import { accessSync, constants, existsSync, statfsSync, statSync } from 'node:fs';
+import { statfsSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import { hostAndPort } from '../../client/source-url.ts';
 import type { Endpoint } from '../../config/endpoint.ts';
@@ -11,6 +11,7 @@ import type { Config } from '../../config/schema.ts';
 import { ServerTls } from '../../downstream/access/server-tls.ts';
 import { accessSettings } from '../access-settings.ts';
 import { adminSettings } from '../admin-settings.ts';
+import { dataDirProblem, nearestExisting } from '../data-dir.ts';
 import { type Finding, failure } from '../findings.ts';
 import { formatBytes } from '../output.ts';
 import { adminClient } from '../relay-client.ts';
@@ -20,15 +21,9 @@ const LITTLE_SPACE = 2 * 2 ** 30;
 const EXPIRY_WARNING_MS = 30 * 86_400_000;
 
 export function checkDisk({ data_dir, retention }: Config): Finding[] {
-  let existing = resolve(data_dir);
-  while (!existsSync(existing)) existing = dirname(existing);
-  try {
-    if (!statSync(existing).isDirectory()) throw new Error(`${existing} is not a directory`);
-    accessSync(existing, constants.R_OK | constants.W_OK | constants.X_OK);
-  } catch (error) {
-    return [failure('data directory', error, 'Give this user write access to it, or choose another with --data-dir')];
-  }
-  const { bavail, bsize, blocks } = statfsSync(existing);
+  const problem = dataDirProblem(data_dir);
+  if (problem) return [{ name: 'data directory', status: 'fail', ...problem }];
+  const { bavail, bsize, blocks } = statfsSync(nearestExisting(data_dir));
   const free = `${formatBytes(bavail * bsize)} free for ${resolve(data_dir)}`;
   const findings: Finding[] = [
     bavail * bsize < LITTLE_SPACE

@@ -3,6 +3,7 @@ import { ConfigError } from '../../config/config-error.ts';
 import { loadConfig } from '../../config/load.ts';
 import type { Config } from '../../config/schema.ts';
 import { makeRoomForBuffers } from '../../log/garbage.ts';
+import { dataDirProblem } from '../data-dir.ts';
 import type { WithConfigSources } from '../declare.ts';
 import { Exit } from '../exit-codes.ts';
 import { createLogger } from '../logger.ts';
@@ -14,6 +15,8 @@ export async function run(config: Config, { configSources }: WithConfigSources):
   if (config.source.url.length === 0) {
     throw new ConfigError('no source is set; give --source mysql://user:password@host:3306, or source.url in --config');
   }
+  const problem = dataDirProblem(config.data_dir);
+  if (problem) throw new ConfigError(`the data directory is unusable: ${problem.detail}. ${problem.fix}.`);
   makeRoomForBuffers();
   const recentErrors = new RecentErrors();
   const logger = createLogger(config, recentErrors);
