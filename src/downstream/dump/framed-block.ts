@@ -182,6 +182,11 @@ export class FramedBlock {
     return this.#transactions[to]! - this.#transactions[from]!;
   }
 
+  /** Whether `number` would change bytes that an unfinished write still holds. Most pieces have no packet header. */
+  get mustBeCopied(): boolean {
+    return this.lent > 0 && this.#pieceHeaders?.length !== 0;
+  }
+
   /** Numbers `packets(from, to)`, or a copy of them, from `sequence` on. Gives the next id. */
   number(packets: Buffer, from: number, to: number, sequence: number): number {
     const bounds = this.#bounds;

@@ -63,7 +63,7 @@ export class Outlet {
     }
 
     // The ids are written into the shared bytes, unless another reader's write still needs its own there.
-    const own = block.lent === 0 ? packets : this.#copy(packets);
+    const own = block.mustBeCopied ? this.#copy(packets) : packets;
     this.#sequence = block.number(own, from, to, this.#sequence);
     this.#write(own);
     if (!this.isBusy) {
