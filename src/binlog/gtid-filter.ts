@@ -5,6 +5,14 @@ export class DumpRefused extends Error {
   readonly code = 'DUMP_REFUSED';
 }
 
+/**
+ * A dump without the statements that must precede it, from what may be a MariaDB replica. If its link breaks between two
+ * of them, it carries on in a new session that lacks the earlier ones; told to reconnect, it sends them all again.
+ */
+export class SetUpLost extends Error {
+  readonly code = 'SET_UP_LOST';
+}
+
 /** The reader names transactions that the log lacks. `diverged`: the log has already gone past them. */
 export interface UnknownGtids {
   diverged: boolean;

@@ -12,7 +12,7 @@ import {
 } from '../event.ts';
 import type { DumpInput, Flavor, HeartbeatFields } from '../flavor.ts';
 import type { Gtid } from '../gtid.ts';
-import { DumpRefused, type GtidFilter } from '../gtid-filter.ts';
+import { DumpRefused, type GtidFilter, SetUpLost } from '../gtid-filter.ts';
 import { OFFSET_WRAP } from '../position.ts';
 import { BinlogState, type DomainGtid, parseGtidList, parseReplicaPosition } from './gtid.ts';
 import { ConnectStateFilter } from './gtid-filter.ts';
@@ -95,7 +95,9 @@ export const mariadb: Flavor = {
 
   dumpStyle(input) {
     if (!(Number(input.userVariable('mariadb_slave_capability')) >= GTID_CAPABILITY)) {
-      throw new DumpRefused(
+      const isBare =
+        (input.userVariable('mariadb_slave_capability') ?? input.userVariable('master_binlog_checksum')) === undefined;
+      throw new (isBare ? SetUpLost : DumpRefused)(
         "This relay sends MariaDB's events as stored and does not rewrite them for older clients. Use a client that " +
           `understands MariaDB 10 binlogs and runs SET @mariadb_slave_capability=${GTID_CAPABILITY} before the dump.`,
       );

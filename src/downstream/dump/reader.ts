@@ -2,7 +2,7 @@ import type { ChecksumLength } from '../../binlog/checksum.ts';
 import { encodeFakeRotate, resentFormatDescription, withoutLogPos } from '../../binlog/control-events.ts';
 import { EventType, eventLength, eventType, FIRST_EVENT_OFFSET } from '../../binlog/event.ts';
 import type { GtidState } from '../../binlog/gtid.ts';
-import { DumpRefused, type GtidFilter } from '../../binlog/gtid-filter.ts';
+import { DumpRefused, type GtidFilter, SetUpLost } from '../../binlog/gtid-filter.ts';
 import { parseFileName } from '../../binlog/position.ts';
 import type { LogFile } from '../../log/log-file.ts';
 import { stateAt } from '../../log/lookup.ts';
@@ -22,6 +22,9 @@ import { continuationOf, endOfTimeline } from './timeline-end.ts';
 const BYTES_PER_TURN = 64 * 1024;
 const FILES_PER_TURN = 4;
 const RECHECK_MS = 50;
+const NO_CHECKSUMS =
+  'Replica can not handle replication events with the checksum that the master is configured to log. ' +
+  'Have it run SET @master_binlog_checksum = @@global.binlog_checksum before the dump.';
 
 export interface ReaderContext extends FeedTarget, Omit<WaitContext, 'onWait'> {
   request: DumpRequest;
@@ -129,13 +132,11 @@ export class Reader {
   async #open({ file, offset }: Start): Promise<void> {
     const { outlet, serverId } = this.#context;
     const { format } = file;
+    const lacksChecksums = format.checksumLength > 0 && !this.#knowsChecksums;
+    // A replica that believes it has declared checksums would take even the Rotate for damaged, and stop.
+    if (lacksChecksums && this.#context.client.registration) throw new SetUpLost(NO_CHECKSUMS);
     outlet.sendEvent(encodeFakeRotate({ file: file.name, offset }, serverId, this.#rotateChecksum ?? 0));
-    if (format.checksumLength && !this.#knowsChecksums) {
-      throw new DumpRefused(
-        'Replica can not handle replication events with the checksum that the master is configured to log. ' +
-          'Have it run SET @master_binlog_checksum = @@global.binlog_checksum before the dump.',
-      );
-    }
+    if (lacksChecksums) throw new DumpRefused(NO_CHECKSUMS);
     const isMidFile = offset > FIRST_EVENT_OFFSET;
     const { gtidSet } = this.#context.request;
     const isResent = this.#filter?.hidesServerStart || (isMidFile && !gtidSet);
