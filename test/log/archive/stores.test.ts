@@ -141,7 +141,8 @@ describe.each([
       const read = async () => readRange(cache, await PackedReader.open(store, keyring, file), 0, plain.length);
       const good = await store.get(key);
       const bad = Buffer.from(good);
-      bad[bad.length >> 1] ^= 1;
+      // The gzip CRC: a bit among the compressed bytes can flip and still inflate to the same.
+      bad[bad.length - 8] ^= 1;
       await store.replace(key, bad);
       await expect(read()).rejects.toMatchObject({ code: 'ARCHIVE_DAMAGED' });
       await store.replace(key, good);
