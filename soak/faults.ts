@@ -8,6 +8,7 @@ import {
   isRunning,
   type Server,
   type ServerKind,
+  showOnFailure,
   startForwarder,
   startLoad,
   startRelay,
@@ -33,9 +34,19 @@ function randomSource(seed: number): (bound: number) => number {
 /** Random faults under load, until both the time and the number of kills are reached; then everything must be equal. */
 export async function runFaults(kind: ServerKind, { minutes, kills, seed }: SoakOptions): Promise<void> {
   const random = randomSource(seed);
-  const flags = ['--max-binlog-size=1M'];
+  // With MySQL's default lock mode, a statement-format LOAD DATA beside other inserts gets other ids on a replica.
+  const flags = ['--max-binlog-size=1M', '--innodb-autoinc-lock-mode=1'];
   const [master, byGtid, byPosition] = (await startServers(kind, 3, { flags })) as [Server, Server, Server];
   const replicas = [byGtid, byPosition];
+  for (const replica of replicas) {
+    showOnFailure(
+      () =>
+        `A replica's last errors:\n${replica.logs
+          .match(/.*\[ERROR\].*/g)
+          ?.slice(-4)
+          .join('\n')}`,
+    );
+  }
   await createTable(master);
   const upstream = await startForwarder(master);
   const disk = new FaultyDisk();
